@@ -13,7 +13,8 @@ build/tests/meddler.so: tests/support/meddler.c
 	@mkdir -p $(@D) && $(CC) $(BASE_CFLAGS) $(CFLAGS) -shared -fPIC -o $@ $<
 
 TEST_PROGRAMS += build/tests/bare-init
-build/tests/bare-init: build/obj/tests/bench/bare_init.o
+build/tests/bare-init: $(call objects,tests/bench/bare_init.c guest/init/processors.c \
+		guest/init/failure.c guest/wire/io.c)
 	@$(LINK) -static -s
 
 TEST_PROGRAMS += build/tests/program-32

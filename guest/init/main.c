@@ -18,6 +18,7 @@
 #include "guest/init/machine.h"
 #include "guest/init/memory_guard.h"
 #include "guest/init/prelude.h"
+#include "guest/init/processors.h"
 #include "guest/init/trace.h"
 #include "guest/init/trust.h"
 #include "guest/init/workload.h"
@@ -360,6 +361,7 @@ int main(int argc, char **argv)
         channel = vs_machine_open_channel();
         init.outbox = vs_machine_mount();
         vs_forwarder_open(true);
+        vs_start_processors();
     } else {
         init.outbox = VS_CONTAINER_OUTBOX_FD;
     }

@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "guest/init/processors.h"
+
 static void run(int port, char *line)
 {
     char *argv[16] = {NULL};
@@ -37,7 +39,8 @@ int main(void)
     if (mount("dev", "/dev", "devtmpfs", 0, NULL) ||
         mount("/dev/vda", "/image", "squashfs", MS_RDONLY, NULL) ||
         mount("/dev/vdb", "/image/out", "ext4", MS_NOATIME, "noinit_itable") ||
-        mount("dev", "/image/dev", "devtmpfs", 0, NULL) || chroot("/image"))
+        mount("dev", "/image/dev", "devtmpfs", 0, NULL) || chroot("/image") ||
+        mount("sys", "/sys", "sysfs", 0, NULL) || !vs_start_processors())
         return 1;
     while ((port = open("/dev/vport0p1", O_RDWR)) < 0)
         usleep(1000);

@@ -159,6 +159,12 @@ def test_a_profile_saved_on_windows_runs_like_the_clean_one(voidseal, tmp_path, 
     assert voidseal.run("--profile", "saved.yaml").out == "é 2\n"
 
 
+def test_an_emulated_guest_boots_on_one_cpu_and_then_gets_the_others(voidseal):
+    result = voidseal.shell("nproc; dmesg", "--cold", "--root", "--accel=tcg", "--cpus=3")
+    assert result.out.startswith("3\n") and "Brought up 1 node, 1 CPU" in result.out
+    assert result.out.index("EXT4-fs") < result.out.index("Booting Node 0 Processor 1")
+
+
 def test_the_example_profile_runs(voidseal):
     result = voidseal.run("--profile", "example")
     assert result.returncode == 0 and result.report["artifacts"]
