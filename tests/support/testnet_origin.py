@@ -3,9 +3,11 @@
 /echo            the request's headers and body as JSON; ?gzip compresses it, ?drip sends it a byte
                  to a chunk, and ?accept=TEXT answers 401 unless Authorization holds TEXT
 /events?gap=S    three server-sent events, S seconds apart
-/big?size=N      N bytes of BLOCK, repeated
+/big?size=N      N bytes of BLOCK, repeated; ?claim=M announces M bytes instead, and then closes
 /digest          the size and SHA-256 of the request's body
 /sink            the size alone
+/urgent          BLOCK twice, with a byte of TCP urgent data between
+/early           413 and a close, with the request's body unread
 /raw?reply=TEXT  TEXT as the whole reply, then a close
 /socket          a WebSocket that sends Authorization in two fragments, then echoes raw bytes
 /files/PATH      a file from the network's `files` folder, or a folder's index.html
@@ -141,7 +143,16 @@ class Origin(BaseHTTPRequestHandler):
             self.reply(self.events(float(query["gap"])), Content_Type="text/event-stream")
         elif url.path == "/big":
             size = int(query["size"])
-            self.reply((BLOCK[:size - at] for at in range(0, size, len(BLOCK))), size)
+            self.reply((BLOCK[:size - at] for at in range(0, size, len(BLOCK))),
+                       int(query.get("claim", size)))
+            self.close_connection |= "claim" in query
+        elif url.path == "/urgent":
+            self.reply([BLOCK], 2 * len(BLOCK))
+            self.connection.send(b"!", socket.MSG_OOB)
+            self.wfile.write(BLOCK)
+        elif url.path == "/early":
+            self.reply([], 0, 413)
+            self.close_connection = True
         elif url.path == "/digest":
             self.digest()
         elif url.path == "/sink":

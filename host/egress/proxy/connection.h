@@ -4,6 +4,7 @@
 
 #include "host/egress/handover.h"
 #include "host/egress/proxy/http_body.h"
+#include "host/egress/proxy/pipe.h"
 #include "host/egress/proxy/resolver.h"
 #include "host/egress/proxy/stream.h"
 #include "host/egress/proxy/websocket.h"
@@ -53,12 +54,6 @@ typedef struct {
     bool via_upstream;
     VsEndpoint upstream_target;
 } Dial;
-
-/* Bytes on their way through the kernel. */
-typedef struct {
-    int fds[2];
-    size_t size; /* the descriptors are held only while this is not 0 */
-} Pipe;
 
 typedef struct Connection {
     Phase phase;
@@ -143,4 +138,3 @@ bool step_reply(Connection *connection);
 bool step_tunnel(Connection *connection);
 /* The origin's half alone, for a server that speaks first. */
 bool tunnel_downward(Connection *connection);
-void pipe_discard(Pipe *pipe);

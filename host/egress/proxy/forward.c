@@ -133,6 +133,8 @@ static bool step_body(Connection *connection)
     HttpHead trailers;
     BodyEvent event;
 
+    if (connection->upward.size)
+        return pipe_drain(&connection->upward, origin);
     trailers.target = (Slice){0};
     while ((event = body_next(&exchange->request_body, &bytes, &data, &trailers)) == BODY_DATA)
         body_add_data(&origin->out, data, exchange->chunked);
@@ -141,7 +143,8 @@ static bool step_body(Connection *connection)
         return end_body(connection, &trailers);
     if (event == BODY_MALFORMED || guest->ended)
         return refuse(connection, VS_REASON_MALFORMED);
-    return origin->out.size || stream_fill(guest, STREAM_STEP);
+    return origin->out.size ||
+           pipe_fill_with_body(&connection->upward, guest, origin, &exchange->request_body);
 }
 
 bool step_exchange(Connection *connection)
@@ -155,8 +158,10 @@ bool step_exchange(Connection *connection)
     if (connection->phase != PHASE_EXCHANGE)
         return true;
     changed |= stream_flush(origin);
+
+    bool has_unsent = origin->out.size || connection->upward.size;
     if (guest->write_failed ||
-        (guest->hung_up && (origin->out.size ? !origin->can_write : exchange->request_done)))
+        (guest->hung_up && (has_unsent ? !origin->can_write : exchange->request_done)))
         return connection_enter(connection, PHASE_DONE, 0);
     return step_reply(connection) || changed;
 }

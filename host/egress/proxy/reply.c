@@ -201,6 +201,8 @@ static bool step_body(Connection *connection)
     HttpHead trailers;
     BodyEvent event;
 
+    if (connection->downward.size)
+        return pipe_drain(&connection->downward, &connection->guest);
     trailers.field_count = 0;
     while ((event = body_next(reader, &bytes, &data, &trailers)) == BODY_DATA)
         add_data(connection, data, false);
@@ -213,7 +215,11 @@ static bool step_body(Connection *connection)
     }
     if (event == BODY_MALFORMED || origin->ended)
         return refuse(connection, VS_REASON_BAD_REPLY);
-    return connection->guest.out.size || stream_fill(origin, STREAM_STEP);
+    if (connection->guest.out.size)
+        return true;
+    return connection->guarded
+               ? stream_fill(origin, STREAM_STEP)
+               : pipe_fill_with_body(&connection->downward, origin, &connection->guest, reader);
 }
 
 bool step_reply(Connection *connection)
