@@ -9,9 +9,7 @@
 #include "guest/wire/io.h"
 #include "guest/wire/queue.h"
 
-#define LARGEST_FRAME (VS_FRAME_HEADER_SIZE + VS_FRAME_MAX_PAYLOAD)
-/* With its header, such a frame fills a virtio port's 32 KiB writes exactly. */
-#define LARGEST_DATA (VS_FRAME_MAX_PAYLOAD - VS_FRAME_HEADER_SIZE)
+#define LARGEST_FRAME (VS_FRAME_HEADER_SIZE + VS_FRAME_MAX_DATA)
 /* A poll is dear under emulation, so a turn goes on while its reads come back full. */
 #define ROUNDS_PER_TURN 8
 /* Sources are not read while this much waits to be sent. */
@@ -44,6 +42,10 @@ struct VsLink {
     VsFrameFunc *on_frame;
     void *data;
     VsQueue incoming, outgoing;
+    struct {
+        uint32_t stream;
+        size_t size; /* 0 unless it is DATA */
+    } last_queued;
     size_t stream_count, next_source;
     size_t connection_count, wide_total;
     uint32_t highest_refused;
@@ -83,28 +85,36 @@ void vs_link_free(VsLink *link)
     free(link);
 }
 
-static uint8_t *reserve_frame(VsLink *link, size_t size)
+static size_t largest_payload(VsFrameType type)
+{
+    return type == VS_FRAME_DATA ? VS_FRAME_MAX_DATA : VS_FRAME_MAX_PAYLOAD;
+}
+
+static uint8_t *reserve_frame(VsLink *link, VsFrameType type, size_t size)
 {
     uint8_t *room = NULL;
 
-    if (size > VS_FRAME_MAX_PAYLOAD || link->outgoing.size > OUTGOING_HARD_LIMIT ||
+    if (size > largest_payload(type) || link->outgoing.size > OUTGOING_HARD_LIMIT ||
         !(room = vs_queue_reserve(&link->outgoing, VS_FRAME_HEADER_SIZE + size)))
         end_link(link, "it does not read what it is sent");
     return room;
 }
 
-static void commit_frame(VsLink *link, uint8_t *room, VsFrameType type, uint32_t stream,
+/* `frame` is where its header goes. It ends the queue. */
+static void commit_frame(VsLink *link, uint8_t *frame, VsFrameType type, uint32_t stream,
                          size_t size)
 {
     uint32_t header[] = {type | size << 8, stream};
 
-    memcpy(room, header, sizeof header);
-    link->outgoing.size += sizeof header + size;
+    memcpy(frame, header, sizeof header);
+    link->outgoing.size = frame + sizeof header + size - vs_queue_front(&link->outgoing);
+    link->last_queued.stream = stream;
+    link->last_queued.size = type == VS_FRAME_DATA ? size : 0;
 }
 
 void vs_link_send(VsLink *link, VsFrameType type, uint32_t stream, const void *payload, size_t size)
 {
-    uint8_t *room = link->fd >= 0 ? reserve_frame(link, size) : NULL;
+    uint8_t *room = link->fd >= 0 ? reserve_frame(link, type, size) : NULL;
 
     if (!room)
         return;
@@ -221,6 +231,16 @@ void vs_link_cut_connections(VsLink *link)
             cut(link, &link->streams[i]);
 }
 
+/* A shallow socket wakes its reader, and then us, for every few pages. */
+static void deepen_socket(int socket)
+{
+    int size = 0;
+
+    if (getsockopt(socket, SOL_SOCKET, SO_SNDBUF, &size, &(socklen_t){sizeof size}) == 0 &&
+        size < WIDE_WINDOW / 2)
+        setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &(int){WIDE_WINDOW / 2}, sizeof(int));
+}
+
 static void widen_if_busy(VsLink *link, Stream *stream)
 {
     bool is_wide = stream->window > VS_CONNECTION_WINDOW;
@@ -233,22 +253,42 @@ static void widen_if_busy(VsLink *link, Stream *stream)
         total > ALL_WIDE_WINDOWS / (is_wide ? 2 : 1))
         return;
     vs_link_widen(link, stream->id, window - stream->window);
+    deepen_socket(stream->sink);
     stream->window = window;
     link->wide_total = total;
+}
+
+/* `exec` may send stdin to a sandbox that an older release started, whose init takes no more. */
+static size_t largest_data(const Stream *stream)
+{
+    return stream->id == VS_STREAM_STDIN ? VS_FRAME_MAX_PAYLOAD : VS_FRAME_MAX_DATA;
+}
+
+/* The size of the last frame queued, if more of this stream's data can still be added to it. */
+static size_t open_frame_size(const VsLink *link, const Stream *stream)
+{
+    size_t size = link->last_queued.size;
+    bool is_unsent = link->outgoing.size >= VS_FRAME_HEADER_SIZE + size;
+    bool has_room = size < largest_data(stream);
+
+    return link->last_queued.stream == stream->id && is_unsent && has_room ? size : 0;
 }
 
 /* Returns whether more is likely to be waiting. */
 static bool read_source(VsLink *link, Stream *stream)
 {
-    size_t most = MIN(stream->credit, LARGEST_DATA);
-    uint8_t *room = reserve_frame(link, most);
+    size_t begun = open_frame_size(link, stream);
+    size_t most = MIN(stream->credit, largest_data(stream) - begun);
+    uint8_t *room = reserve_frame(link, VS_FRAME_DATA, most);
 
     if (!room)
         return false;
-    ssize_t count = read(stream->source, room + VS_FRAME_HEADER_SIZE, most);
+
+    uint8_t *frame = begun ? room - VS_FRAME_HEADER_SIZE - begun : room;
+    ssize_t count = read(stream->source, frame + VS_FRAME_HEADER_SIZE + begun, most);
     if (count > 0) {
         stream->credit -= count;
-        commit_frame(link, room, VS_FRAME_DATA, stream->id, count);
+        commit_frame(link, frame, VS_FRAME_DATA, stream->id, begun + count);
     } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
         /* After a reset, unlike a half-close, nobody is left to read. */
         (count < 0 && stream->is_connection ? cut : close_source)(link, stream);
@@ -333,8 +373,7 @@ static bool read_link(VsLink *link)
 {
     VsQueue *incoming = &link->incoming;
     /* Topping up to one frame's worth keeps the queue from moving what it holds at every read. */
-    size_t wanted = LARGEST_FRAME - incoming->size;
-    ssize_t count = vs_queue_read(incoming, link->fd, wanted);
+    ssize_t count = vs_queue_read(incoming, link->fd, LARGEST_FRAME - incoming->size);
     uint32_t header[2];
 
     if (count <= 0) {
@@ -348,7 +387,8 @@ static bool read_link(VsLink *link)
                          header[0] >> 8};
         const char *fault = "it sent bytes that are not a frame";
 
-        if (frame.type && frame.type < VS_FRAME_TYPE_COUNT && frame.size <= VS_FRAME_MAX_PAYLOAD) {
+        if (frame.type && frame.type < VS_FRAME_TYPE_COUNT &&
+            frame.size <= largest_payload(frame.type)) {
             if (incoming->size < sizeof header + frame.size)
                 break;
             fault = receive_frame(link, &frame);
@@ -357,13 +397,13 @@ static bool read_link(VsLink *link)
         if (fault)
             end_link(link, fault);
     }
-    return count == (ssize_t)wanted;
+    return count >= VS_PORT_PAGE_SIZE;
 }
 
 static void write_link(VsLink *link)
 {
     while (link->outgoing.size) {
-        ssize_t count = write(link->fd, vs_queue_front(&link->outgoing), link->outgoing.size);
+        ssize_t count = vs_queue_write(&link->outgoing, link->fd);
         if (count < 0 && (errno == EAGAIN || errno == EINTR))
             return;
         /* A peer that has gone may have left frames to read; reading notices the end. */

@@ -10,6 +10,9 @@
 #define VS_FRAME_HEADER_SIZE 8
 /* Room for the longest single argument that Linux allows. */
 #define VS_FRAME_MAX_PAYLOAD (128 * 1024)
+/* A DATA frame's: eight whole TCP segments on the guest's loopback. Init passes a frame on at once,
+ * and under emulation each waking of the client costs more than the bytes do. */
+#define VS_FRAME_MAX_DATA (8 * 65483)
 
 typedef enum {
     /* Either way, on a stream. */

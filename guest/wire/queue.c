@@ -6,8 +6,8 @@
 #include <sys/param.h>
 #include <sys/uio.h>
 
-#define PORT_PAGE_SIZE 4096
-#define MOST_PAGES 64
+#define PORT_LARGEST_WRITE (32 * 1024)
+#define MOST_PARTS 128
 
 uint8_t *vs_queue_reserve(VsQueue *queue, size_t count)
 {
@@ -41,24 +41,39 @@ bool vs_queue_append(VsQueue *queue, const void *data, size_t count)
     return true;
 }
 
-/* A virtio port yields a page at a time, but will fill many page-sized parts in one call. */
-ssize_t vs_queue_read(VsQueue *queue, int fd, size_t most)
+static int divide(uint8_t *bytes, size_t size, size_t each, struct iovec parts[MOST_PARTS])
 {
-    uint8_t *room = vs_queue_reserve(queue, most);
-    struct iovec parts[MOST_PAGES];
-    int pages = 0;
+    int count = 0;
+
+    for (size_t at = 0; at < size && count < MOST_PARTS; at += each)
+        parts[count++] = (struct iovec){bytes + at, MIN(size - at, each)};
+    return count;
+}
+
+/* A virtio port yields a page at a time, but will fill many page-sized parts in one call. It stops
+ * at the first that it cannot fill, so no page is left half read. */
+ssize_t vs_queue_read(VsQueue *queue, int fd, size_t wanted)
+{
+    size_t size = roundup(wanted, VS_PORT_PAGE_SIZE);
+    uint8_t *room = vs_queue_reserve(queue, size);
+    struct iovec parts[MOST_PARTS];
 
     if (!room) {
         errno = ENOMEM;
         return -1;
     }
-    for (size_t at = 0; at < most && pages < MOST_PAGES; at += PORT_PAGE_SIZE)
-        parts[pages++] = (struct iovec){room + at, MIN(most - at, PORT_PAGE_SIZE)};
 
-    ssize_t count = readv(fd, parts, pages);
+    ssize_t count = readv(fd, parts, divide(room, size, VS_PORT_PAGE_SIZE, parts));
     if (count > 0)
         queue->size += count;
     return count;
+}
+
+ssize_t vs_queue_write(const VsQueue *queue, int fd)
+{
+    struct iovec parts[MOST_PARTS];
+
+    return writev(fd, parts, divide(vs_queue_front(queue), queue->size, PORT_LARGEST_WRITE, parts));
 }
 
 void vs_queue_drop(VsQueue *queue, size_t count)

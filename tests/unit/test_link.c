@@ -102,6 +102,67 @@ static void each_illegal_frame_ends_the_link_with_a_reason(void **state)
     }
 }
 
+static void credit_does_not_lift_the_limit_on_a_frame(G_GNUC_UNUSED void **state)
+{
+    g_autofree uint8_t *payload = g_malloc0(VS_FRAME_MAX_DATA);
+    uint32_t header[] = {VS_FRAME_DATA | VS_FRAME_MAX_DATA << 8, STREAM};
+
+    vs_link_widen(ours, STREAM, 4 * VS_FRAME_MAX_DATA);
+    assert_true(vs_write_all(ends[1], header, sizeof header));
+    for (size_t sent = 0; sent < VS_FRAME_MAX_DATA;) {
+        ssize_t count = write(ends[1], payload, VS_FRAME_MAX_DATA - sent);
+
+        sent += MAX(count, 0);
+        assert_true(vs_link_turn(ours, NULL, 0, 0));
+    }
+    assert_true(offer(VS_FRAME_PING, 0, 0));
+    assert_false(offer(VS_FRAME_DATA, STREAM, VS_FRAME_MAX_DATA + 1));
+}
+
+/* A channel that takes little at a time leaves frames unsent, half sent and open to more data. */
+static void streams_that_share_a_slow_channel_arrive_intact(G_GNUC_UNUSED void **state)
+{
+    enum {
+        STREAMS = 2,
+        SIZE = 3 * VS_FRAME_MAX_DATA
+    };
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    g_autofree uint8_t *sent = g_malloc(SIZE + STREAMS), *received = g_malloc(SIZE);
+    VsLink *theirs = vs_link_new(ends[1], accept_ping, NULL);
+    int sources[STREAMS][2], sinks[STREAMS];
+    size_t written[STREAMS] = {0};
+
+    for (size_t i = 0; i < SIZE + STREAMS; i++)
+        sent[i] = g_rand_int(random);
+    assert_int_equal(setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &(int){WINDOW}, sizeof(int)), 0);
+    for (int i = 0; i < STREAMS; i++) {
+        assert_int_equal(pipe2(sources[i], O_NONBLOCK), 0);
+        sinks[i] = memfd_create("sink", 0);
+        assert_true(vs_link_open_stream(theirs, STREAM + 1 + i, sources[i][0], -1, SIZE));
+        assert_true(vs_link_open_stream(ours, STREAM + 1 + i, -1, dup(sinks[i]), SIZE));
+    }
+    for (int turn = 0; vs_link_has_stream(ours, STREAM + 1) || vs_link_has_stream(ours, STREAM + 2);
+         turn++) {
+        int i = turn / 200 % STREAMS;
+        size_t most = g_rand_int_range(random, 1, 4 * WINDOW);
+        ssize_t count = write(sources[i][1], sent + i + written[i], MIN(most, SIZE - written[i]));
+
+        if (count > 0 && (written[i] += count) == SIZE)
+            vs_close(&sources[i][1]);
+        if (g_rand_int(random) % 100 == 0)
+            vs_link_send(theirs, VS_FRAME_PING, 0, NULL, 0);
+        assert_true(vs_link_turn(theirs, NULL, 0, 0));
+        if (g_rand_boolean(random))
+            assert_true(vs_link_turn(ours, NULL, 0, 0));
+    }
+    for (int i = 0; i < STREAMS; i++) {
+        assert_int_equal(pread(sinks[i], received, SIZE, 0), SIZE);
+        assert_int_equal(memcmp(received, sent + i, SIZE), 0);
+        vs_close(&sinks[i]);
+    }
+    vs_link_free(theirs);
+}
+
 static void a_stalled_reader_stops_the_credit(G_GNUC_UNUSED void **state)
 {
     int pipe_size = fcntl(sink[0], F_GETPIPE_SZ), accepted = 0;
@@ -135,6 +196,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_stream_many_windows_long_arrives_intact),
         TEST(each_illegal_frame_ends_the_link_with_a_reason),
+        TEST(credit_does_not_lift_the_limit_on_a_frame),
+        TEST(streams_that_share_a_slow_channel_arrive_intact),
         TEST(a_stalled_reader_stops_the_credit),
         TEST(random_frames_do_no_harm),
     };
