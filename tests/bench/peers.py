@@ -114,6 +114,7 @@ class BareQemu:
         dd = f"/bin/dd bs=1M count={mib} status=none iflag=fullblock"
         data = bytes(mib << 20)
         with self._restored() as port:
+            self._command(port, "")
             for _ in range(2):
                 port.sendall(f"{dd} of=/dev/null\n".encode())
                 time.sleep(0.5)  # so that init reads the line alone

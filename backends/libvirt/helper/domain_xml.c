@@ -10,11 +10,12 @@
     "quiet loglevel=0 panic=-1 cryptomgr.notests 8250.nr_uarts=0 i8042.nopnp i8042.nokbd "         \
     "i8042.noaux"
 /* An emulated CPU cannot calibrate its clock and does not speculate. It pays dearly for each paging
- * level, and for clearing pages twice. guest/init/processors.h says why it boots on one CPU; the
- * last two words keep the kernel from patching its locks and its IPIs when the others come. */
+ * level, for clearing pages twice, and for string instructions. guest/init/processors.h says why it
+ * boots on one CPU; the two words after that keep the kernel from patching its locks and its IPIs
+ * when the others come. */
 #define EMULATION_ARGUMENTS                                                                        \
     " tsc_early_khz=%lld tsc=reliable no_timer_check mitigations=off no5lvl init_on_alloc=0 "      \
-    "maxcpus=1 noreplace-smp no_ipi_broadcast=1"
+    "maxcpus=1 noreplace-smp no_ipi_broadcast=1 clearcpuid=rep_good"
 #define FIRST_SLOT 2
 
 static bool is_set(const json_t *object, const char *key)
