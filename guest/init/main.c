@@ -333,6 +333,8 @@ static void serve(Init *init)
 
         if (watched[CHILDREN].revents && read(children, &ignored, sizeof ignored) > 0)
             reap(init);
+        if (init->in_vm)
+            vs_forwarder_keep_pace(init->link);
         if (init->in_vm && init->phase == RUNNING && vs_now_ms() >= init->guard_at) {
             vs_memory_guard_check();
             init->guard_at = vs_now_ms() + VS_MEMORY_GUARD_MS;
@@ -371,7 +373,10 @@ int main(int argc, char **argv)
         vs_write_all(VS_CONTAINER_READY_FD, "", 1);
         close(VS_CONTAINER_READY_FD);
     }
-    if ((init.link = vs_link_new(channel, on_frame, &init)))
-        serve(&init);
+    if (!(init.link = vs_link_new(channel, on_frame, &init)))
+        return 125;
+    if (init.in_vm)
+        vs_link_double_bulk_window(init.link);
+    serve(&init);
     return 125;
 }

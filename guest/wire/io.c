@@ -60,6 +60,16 @@ bool vs_set_nonblocking(int fd)
     return flags >= 0 && fcntl(fd, F_SETFL, flags | O_NONBLOCK) == 0;
 }
 
+void vs_deepen_socket(int fd, int size)
+{
+    int present = 0;
+
+    /* The kernel doubles what it is told. */
+    if (getsockopt(fd, SOL_SOCKET, SO_SNDBUF, &present, &(socklen_t){sizeof present}) == 0 &&
+        present < size / 2)
+        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){size / 2}, sizeof(int));
+}
+
 bool vs_arrange_fds(int *fds, int count)
 {
     /* First out of the way, since a source may sit on another's target. */

@@ -36,6 +36,9 @@ bool vs_pwrite_all(int fd, const void *data, size_t size, off_t offset);
 ssize_t vs_read_full(int fd, void *data, size_t size);
 
 bool vs_set_nonblocking(int fd);
+/* Lets `fd`, if it is a socket, hold about `size` unsent bytes. A shallow one wakes its reader, and
+ * then its writer, for every few pages. */
+void vs_deepen_socket(int fd, int size);
 
 /* After a fork: makes fds[N] descriptor N, unless it is -1, and closes all others. */
 bool vs_arrange_fds(int *fds, int count);

@@ -38,6 +38,7 @@ typedef struct {
 struct VsLink {
     int fd;
     bool ended, narrow;
+    uint32_t bulk_window;
     const char *fault;
     VsFrameFunc *on_frame;
     void *data;
@@ -67,6 +68,8 @@ VsLink *vs_link_new(int fd, VsFrameFunc *on_frame, void *data)
         link->fd = fd;
         link->on_frame = on_frame;
         link->data = data;
+        link->bulk_window = BULK_WINDOW;
+        vs_deepen_socket(fd, 2 * LARGEST_FRAME);
     }
     return link;
 }
@@ -129,6 +132,11 @@ static Stream *find_stream(const VsLink *link, uint32_t id)
         if (link->streams[i].id == id)
             return (Stream *)&link->streams[i];
     return NULL;
+}
+
+void vs_link_double_bulk_window(VsLink *link)
+{
+    link->bulk_window = 2 * BULK_WINDOW;
 }
 
 void vs_link_narrow(VsLink *link)
@@ -231,20 +239,10 @@ void vs_link_cut_connections(VsLink *link)
             cut(link, &link->streams[i]);
 }
 
-/* A shallow socket wakes its reader, and then us, for every few pages. */
-static void deepen_socket(int socket)
-{
-    int size = 0;
-
-    if (getsockopt(socket, SOL_SOCKET, SO_SNDBUF, &size, &(socklen_t){sizeof size}) == 0 &&
-        size < WIDE_WINDOW / 2)
-        setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &(int){WIDE_WINDOW / 2}, sizeof(int));
-}
-
 static void widen_if_busy(VsLink *link, Stream *stream)
 {
     bool is_wide = stream->window > VS_CONNECTION_WINDOW;
-    uint32_t window = is_wide ? BULK_WINDOW : WIDE_WINDOW;
+    uint32_t window = is_wide ? link->bulk_window : WIDE_WINDOW;
     size_t total = link->wide_total + window - (is_wide ? stream->window : 0);
 
     /* Bulk transfers leave half for the connections that come later. */
@@ -253,7 +251,7 @@ static void widen_if_busy(VsLink *link, Stream *stream)
         total > ALL_WIDE_WINDOWS / (is_wide ? 2 : 1))
         return;
     vs_link_widen(link, stream->id, window - stream->window);
-    deepen_socket(stream->sink);
+    vs_deepen_socket(stream->sink, WIDE_WINDOW);
     stream->window = window;
     link->wide_total = total;
 }
@@ -510,6 +508,14 @@ void vs_link_hang_up(VsLink *link)
         link->streams[i].receiving = false;
     }
     retire_finished_streams(link);
+}
+
+bool vs_link_receives_bulk(const VsLink *link)
+{
+    for (size_t i = 0; i < link->stream_count; i++)
+        if (link->streams[i].is_connection && link->streams[i].window == link->bulk_window)
+            return true;
+    return false;
 }
 
 bool vs_link_has_backlog(const VsLink *link)

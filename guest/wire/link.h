@@ -27,6 +27,11 @@ typedef bool VsFrameFunc(const VsFrame *frame, void *data);
 VsLink *vs_link_new(int fd, VsFrameFunc *on_frame, void *data);
 void vs_link_free(VsLink *link);
 
+/* For an end that can spare the memory, before it opens a stream. */
+void vs_link_double_bulk_window(VsLink *link);
+/* Whether a connection that has brought in megabytes is still open. */
+bool vs_link_receives_bulk(const VsLink *link);
+
 /* For a slow link: no stream opened from now on has more than a few KiB under way, so that other
  * frames are not kept waiting behind it. Both ends must do this. */
 void vs_link_narrow(VsLink *link);

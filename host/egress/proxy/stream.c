@@ -8,6 +8,8 @@
 #include "host/egress/proxy/loop.h"
 
 #define READ_EVENTS (EPOLLIN | EPOLLRDHUP | EPOLLET)
+#define BULK_AFTER_BYTES (2 * 1024 * 1024)
+#define BULK_SOCKET_SIZE (1024 * 1024)
 
 static void note_events(void *context, int fd, uint32_t events)
 {
@@ -28,6 +30,7 @@ bool stream_open(Stream *stream, int fd, bool connecting)
     stream->fd = fd;
     stream->can_read = stream->can_write = !connecting;
     stream->watches_writes = connecting;
+    stream->is_shallow = !connecting;
     return loop_watch(fd, READ_EVENTS | (connecting ? EPOLLOUT : 0), note_events, stream);
 }
 
@@ -48,6 +51,10 @@ void stream_close(Stream *stream)
 void stream_await_room(Stream *stream)
 {
     stream->can_write = false;
+    if (stream->is_shallow && stream->sent >= BULK_AFTER_BYTES) {
+        vs_deepen_socket(stream->fd, BULK_SOCKET_SIZE);
+        stream->is_shallow = false;
+    }
     if (!stream->watches_writes && !loop_change(stream->fd, READ_EVENTS | EPOLLOUT))
         stream->write_failed = true;
     stream->watches_writes = true;

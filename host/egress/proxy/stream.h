@@ -18,6 +18,7 @@ typedef struct {
     bool peer_finished; /* the peer sends no more, though some may wait to be read */
     bool hung_up;       /* nor does it read */
     bool ended;         /* all has been read */
+    bool is_shallow;    /* a Unix socket, whose buffer does not grow by itself as TCP's does */
     bool read_failed, write_failed, shut;
     uint64_t received, sent;
     void (*wake)(void *owner);
