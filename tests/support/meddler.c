@@ -9,19 +9,33 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define MOST_WORDS 256
 
-ssize_t write(int fd, const void *data, size_t size)
+static void spy(int fd, const void *data, size_t size)
 {
-    const char *state = getenv("MEDDLE_STOP_AT"), *text = getenv("MEDDLE_SPY");
-    const char *file = getenv("MEDDLE_SPY_FILE");
+    const char *text = getenv("MEDDLE_SPY"), *file = getenv("MEDDLE_SPY_FILE");
     struct stat status;
 
     if (text && file && memmem(data, size, text, strlen(text)) && fstat(fd, &status) == 0 &&
         S_ISSOCK(status.st_mode))
         close(creat(file, 0600));
+}
+
+ssize_t writev(int fd, const struct iovec *parts, int count)
+{
+    for (int i = 0; i < count; i++)
+        spy(fd, parts[i].iov_base, parts[i].iov_len);
+    return syscall(SYS_writev, fd, parts, count);
+}
+
+ssize_t write(int fd, const void *data, size_t size)
+{
+    const char *state = getenv("MEDDLE_STOP_AT");
+
+    spy(fd, data, size);
     ssize_t written = syscall(SYS_write, fd, data, size);
     if (state && size == strlen(state) + 1 && memcmp(data, state, size - 1) == 0)
         raise(SIGSTOP);
