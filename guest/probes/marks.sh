@@ -1,4 +1,4 @@
-#!/bin/sh
+# shellcheck shell=sh
 # marks.sh MARK [COMMAND...]
 # Leaves a file named MARK wherever a later run might find it, and then runs the command. Only ever
 # run this inside a guest. It is not part of probes.py because Python takes seconds to start there.
