@@ -376,7 +376,7 @@ int main(int argc, char **argv)
     if (!(init.link = vs_link_new(channel, on_frame, &init)))
         return 125;
     if (init.in_vm)
-        vs_link_double_bulk_window(init.link);
+        vs_link_triple_bulk_window(init.link);
     serve(&init);
     return 125;
 }

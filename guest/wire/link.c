@@ -20,7 +20,7 @@
 #define BUSY_AFTER_BYTES (128 * 1024)
 #define WIDE_WINDOW (512 * 1024)
 #define BULK_AFTER_BYTES (2 * 1024 * 1024)
-#define BULK_WINDOW (1536 * 1024)
+#define BULK_WINDOW (1024 * 1024)
 #define ALL_WIDE_WINDOWS (8 * 1024 * 1024)
 #define NARROW_WINDOW (8 * 1024)
 
@@ -134,9 +134,9 @@ static Stream *find_stream(const VsLink *link, uint32_t id)
     return NULL;
 }
 
-void vs_link_double_bulk_window(VsLink *link)
+void vs_link_triple_bulk_window(VsLink *link)
 {
-    link->bulk_window = 2 * BULK_WINDOW;
+    link->bulk_window = 3 * BULK_WINDOW;
 }
 
 void vs_link_narrow(VsLink *link)

@@ -28,7 +28,7 @@ VsLink *vs_link_new(int fd, VsFrameFunc *on_frame, void *data);
 void vs_link_free(VsLink *link);
 
 /* For an end that can spare the memory, before it opens a stream. */
-void vs_link_double_bulk_window(VsLink *link);
+void vs_link_triple_bulk_window(VsLink *link);
 /* Whether a connection that has brought in megabytes is still open. */
 bool vs_link_receives_bulk(const VsLink *link);
 

@@ -19,7 +19,7 @@ uint8_t *vs_queue_reserve(VsQueue *queue, size_t count)
     }
     if (!queue->bytes || needed > queue->capacity) {
         /* The slack keeps moves rare. */
-        size_t capacity = needed + needed / 2 + 64;
+        size_t capacity = needed + needed / 4 + 64;
         uint8_t *larger = realloc(queue->bytes, capacity);
         if (!larger)
             return NULL;
