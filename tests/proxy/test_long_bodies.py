@@ -30,7 +30,8 @@ def digest(body):
 def test_long_bodies_take_turns_on_one_connection(run):
     stream = run.stream()
     for size in SIZES:
-        assert ask(stream, "example.com", f"http://example.com/big?size={size}").body == BLOCK[:size]
+        reply = ask(stream, "example.com", f"http://example.com/big?size={size}")
+        assert reply.body == BLOCK[:size]
         assert ask(stream, "example.com", "http://example.com/digest", method="POST",
                    body=BLOCK[:size]).body == digest(BLOCK[:size])
 
