@@ -55,7 +55,7 @@ static void test_wide_windows_share_8_mib(void **state)
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
     Peer peer = {vs_link_new(ends[0], NULL, NULL), ends[1]};
 
-    assert_in_range(total = keep_busy(&peer, id++), 1024 * KIB, 1536 * KIB);
+    assert_in_range(total = keep_busy(&peer, id++), 768 * KIB, 1024 * KIB);
     for (uint32_t credit; id < 30 && (credit = keep_busy(&peer, id++)) > VS_CONNECTION_WINDOW;
          wide++)
         total += credit;
