@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mount.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -13,6 +11,7 @@
 
 #include "guest/wire/io.h"
 #include "host/base/interrupt.h"
+#include "host/base/mounts.h"
 
 #define QUOTED_LINES 8
 #define CLEAN_UP_GRACE_MS 15000
@@ -50,8 +49,7 @@ static G_NORETURN void become_tool(const char *program, const VsTool *tool)
         signal(number, SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    if (tool->mounts && geteuid() == 0 &&
-        (unshare(CLONE_NEWNS) != 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0)) {
+    if (tool->mounts && geteuid() == 0 && !vs_make_mounts_private()) {
         static const char why[] = "it needs a mount namespace, which this host refuses\n";
         vs_write_all(STDERR_FILENO, why, sizeof why - 1);
         _exit(127);

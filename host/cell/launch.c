@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <grp.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "guest/wire/io.h"
+#include "host/base/mounts.h"
 #include "host/cell/cell.h"
 
 /* All below runs in the child of a threaded program, so it must not allocate. */
@@ -27,7 +27,7 @@ static G_NORETURN void give_up(const char *step, const char *subject)
 /* An unprivileged uid cannot cross root's 0700 folders, so bring each source to it. */
 static void stage_sources(GPtrArray *sources, int *opened)
 {
-    if (unshare(CLONE_NEWNS) != 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0)
+    if (!vs_make_mounts_private())
         give_up("enter", "a mount namespace");
     for (guint i = 0; i < sources->len; i++)
         if ((opened[i] = open(sources->pdata[i], O_PATH | O_CLOEXEC)) < 0)
