@@ -185,6 +185,16 @@ class Banner(Echo):
         super().handle()
 
 
+class Flood(Origin):
+    """Sends BLOCK over and over, unless the client's first packet is a GET."""
+
+    def handle(self) -> None:
+        if self.request.recv(4, socket.MSG_PEEK) == b"GET ":
+            return super().handle()
+        while True:
+            self.request.sendall(BLOCK)
+
+
 class Upstream(socketserver.StreamRequestHandler):
     """A company's proxy that records what it is asked, and takes every request to ORIGIN."""
     server: Server
@@ -228,5 +238,6 @@ def serve_internet(folder: Path) -> None:
     serve(folder, 443, Origin, tls)
     serve(folder, 8443, Origin, tls)
     serve(folder, testnet.ECHO_PORT, Echo)
+    serve(folder, testnet.FLOOD_PORT, Flood)
     serve(folder, testnet.BANNER_PORT, Banner)
     serve(folder, testnet.UPSTREAM_PORT, Upstream)

@@ -89,6 +89,8 @@ static bool open_http(Connection *connection)
     /* The request is rebuilt, so it cannot follow its own first bytes. */
     if (connection->passed_early)
         stream_close(&connection->origin);
+    /* What the origin said unasked would otherwise turn up in the reply's body. */
+    pipe_discard(&connection->downward);
     connection->speaks_http = true;
     return connection_enter(connection, PHASE_REQUEST, HEAD_DEADLINE_MS);
 }

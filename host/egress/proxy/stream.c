@@ -10,6 +10,10 @@
 #define READ_EVENTS (EPOLLIN | EPOLLRDHUP | EPOLLET)
 #define BULK_AFTER_BYTES (2 * 1024 * 1024)
 #define BULK_SOCKET_SIZE (1024 * 1024)
+/* What these hold is the host kernel's memory, and a guest need never read it. */
+#define MAX_DEEP_SOCKETS 8
+
+static size_t deep_sockets;
 
 static void note_events(void *context, int fd, uint32_t events)
 {
@@ -30,12 +34,13 @@ bool stream_open(Stream *stream, int fd, bool connecting)
     stream->fd = fd;
     stream->can_read = stream->can_write = !connecting;
     stream->watches_writes = connecting;
-    stream->is_shallow = !connecting;
+    stream->is_unix = !connecting;
     return loop_watch(fd, READ_EVENTS | (connecting ? EPOLLOUT : 0), note_events, stream);
 }
 
 void stream_close(Stream *stream)
 {
+    deep_sockets -= stream->is_deep;
     SSL_free(stream->tls);
     vs_close(&stream->fd);
     buffer_free(&stream->in);
@@ -47,14 +52,21 @@ void stream_close(Stream *stream)
                        .owner = stream->owner};
 }
 
+static void deepen_if_bulk(Stream *stream)
+{
+    if (!stream->is_unix || stream->is_deep || stream->sent < BULK_AFTER_BYTES ||
+        deep_sockets == MAX_DEEP_SOCKETS)
+        return;
+    vs_deepen_socket(stream->fd, BULK_SOCKET_SIZE);
+    stream->is_deep = true;
+    deep_sockets++;
+}
+
 /* Not watched from the start: a Unix socket would wake us each time that its peer reads. */
 void stream_await_room(Stream *stream)
 {
     stream->can_write = false;
-    if (stream->is_shallow && stream->sent >= BULK_AFTER_BYTES) {
-        vs_deepen_socket(stream->fd, BULK_SOCKET_SIZE);
-        stream->is_shallow = false;
-    }
+    deepen_if_bulk(stream);
     if (!stream->watches_writes && !loop_change(stream->fd, READ_EVENTS | EPOLLOUT))
         stream->write_failed = true;
     stream->watches_writes = true;

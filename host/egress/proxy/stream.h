@@ -18,7 +18,8 @@ typedef struct {
     bool peer_finished; /* the peer sends no more, though some may wait to be read */
     bool hung_up;       /* nor does it read */
     bool ended;         /* all has been read */
-    bool is_shallow;    /* a Unix socket, whose buffer does not grow by itself as TCP's does */
+    bool is_unix;       /* so its buffer does not grow by itself, as TCP's does */
+    bool is_deep;       /* we have made it grow */
     bool read_failed, write_failed, shut;
     uint64_t received, sent;
     void (*wake)(void *owner);

@@ -45,7 +45,7 @@ static bool carry(Connection *connection, Stream *from, Stream *to, Pipe *pipe)
 
 bool tunnel_downward(Connection *connection)
 {
-    return carry(connection, &connection->origin, &connection->guest, NULL);
+    return carry(connection, &connection->origin, &connection->guest, &connection->downward);
 }
 
 bool step_tunnel(Connection *connection)
