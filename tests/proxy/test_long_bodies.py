@@ -81,5 +81,7 @@ def test_a_body_that_is_answered_early_reaches_no_later_request(run):
 
 
 @pytest.mark.clause("5.5")
-def test_urgent_data_does_not_stall_a_reply(run):
-    assert run.get("example.com", "/urgent").body == 2 * BLOCK
+@pytest.mark.parametrize("size", [100, 20_000, len(BLOCK)])
+def test_urgent_data_does_not_stall_a_reply(run, size):
+    for _ in range(5):
+        assert run.get("example.com", f"/urgent?size={size}").body == 2 * BLOCK[:size]

@@ -6,7 +6,7 @@
 /big?size=N      N bytes of BLOCK, repeated; ?claim=M announces M bytes instead, and then closes
 /digest          the size and SHA-256 of the request's body
 /sink            the size alone
-/urgent          BLOCK twice, with a byte of TCP urgent data between
+/urgent?size=N   N bytes of BLOCK twice, with a byte of TCP urgent data between
 /early           413 and a close, with the request's body unread
 /raw?reply=TEXT  TEXT as the whole reply, then a close
 /socket          a WebSocket that sends Authorization in two fragments, then echoes raw bytes
@@ -119,6 +119,14 @@ class Origin(BaseHTTPRequestHandler):
         data = path.read_bytes() if path.is_file() else b""
         self.reply([data], len(data), 200 if path.is_file() else 404, Content_Type=kind)
 
+    def urgent(self, half: bytes) -> None:
+        """Corked, so that a short reply arrives all at once."""
+        self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+        self.reply([half], 2 * len(half))
+        self.connection.send(b"!", socket.MSG_OOB | socket.MSG_MORE)
+        self.wfile.write(half)
+        self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 0)
+
     def websocket(self) -> None:
         key = (self.headers["Authorization"] or "").encode()
         first, second = key[:len(key) // 2], key[len(key) // 2:]
@@ -147,9 +155,7 @@ class Origin(BaseHTTPRequestHandler):
                        int(query.get("claim", size)))
             self.close_connection |= "claim" in query
         elif url.path == "/urgent":
-            self.reply([BLOCK], 2 * len(BLOCK))
-            self.connection.send(b"!", socket.MSG_OOB)
-            self.wfile.write(BLOCK)
+            self.urgent(BLOCK[:int(query["size"])])
         elif url.path == "/early":
             self.reply([], 0, 413)
             self.close_connection = True

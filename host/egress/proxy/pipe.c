@@ -63,7 +63,8 @@ bool pipe_fill(Pipe *pipe, Stream *from, size_t most)
 {
     if (!from->can_read || from->ended)
         return false;
-    if (!pipe_take(pipe))
+    /* A short message takes two system calls through memory, and four through a pipe. */
+    if (!from->is_pouring || !pipe_take(pipe))
         return stream_fill(from, STREAM_STEP);
 
     ssize_t count =
@@ -71,6 +72,7 @@ bool pipe_fill(Pipe *pipe, Stream *from, size_t most)
     if (count > 0) {
         pipe->size = count;
         from->received += count;
+        from->is_pouring = count >= STREAM_STEP;
         return true;
     }
     from->ended = from->read_failed = count < 0 && errno != EAGAIN;

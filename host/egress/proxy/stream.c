@@ -7,7 +7,7 @@
 #include "guest/wire/io.h"
 #include "host/egress/proxy/loop.h"
 
-#define READ_EVENTS (EPOLLIN | EPOLLRDHUP | EPOLLET)
+#define READ_EVENTS (EPOLLIN | EPOLLPRI | EPOLLRDHUP | EPOLLET)
 #define BULK_AFTER_BYTES (2 * 1024 * 1024)
 #define BULK_SOCKET_SIZE (1024 * 1024)
 /* What these hold is the host kernel's memory, and a guest need never read it. */
@@ -26,6 +26,7 @@ static void note_events(void *context, int fd, uint32_t events)
     stream->can_write |= both || (events & EPOLLOUT);
     stream->peer_finished |= (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0;
     stream->hung_up |= (events & (EPOLLHUP | EPOLLERR)) != 0;
+    stream->had_urgent_data |= (events & EPOLLPRI) != 0;
     stream->wake(stream->owner);
 }
 
@@ -115,8 +116,9 @@ bool stream_fill(Stream *stream, size_t limit)
     }
     buffer_commit(&stream->in, count);
     stream->received += count;
-    /* A short read has emptied the socket, which saves asking again. */
-    if (!stream->tls && (size_t)count < size && !stream->peer_finished)
+    stream->is_pouring = count == STREAM_STEP;
+    /* A short read has emptied the socket, which saves asking again; or met TCP's urgent mark. */
+    if (!stream->tls && (size_t)count < size && !stream->peer_finished && !stream->had_urgent_data)
         stream->can_read = false;
     return true;
 }

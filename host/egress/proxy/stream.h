@@ -20,7 +20,8 @@ typedef struct {
     bool ended;         /* all has been read */
     bool is_unix;       /* so its buffer does not grow by itself, as TCP's does */
     bool is_deep;       /* we have made it grow */
-    bool read_failed, write_failed, shut;
+    bool is_pouring;    /* the last read brought a whole step or more */
+    bool had_urgent_data, read_failed, write_failed, shut;
     uint64_t received, sent;
     void (*wake)(void *owner);
     void *owner;
