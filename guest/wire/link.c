@@ -49,6 +49,7 @@ struct VsLink {
     } last_queued;
     size_t stream_count, next_source;
     size_t connection_count, wide_total;
+    uint64_t sent_since_bulk; /* on any stream, since a bulk connection last delivered */
     uint32_t highest_refused;
     Stream streams[VS_LINK_MAX_STREAMS];
 };
@@ -256,6 +257,11 @@ static void widen_if_busy(VsLink *link, Stream *stream)
     link->wide_total = total;
 }
 
+static bool is_bulk(const VsLink *link, const Stream *stream)
+{
+    return stream->is_connection && stream->window == link->bulk_window;
+}
+
 /* `exec` may send stdin to a sandbox that an older release started, whose init takes no more. */
 static size_t largest_data(const Stream *stream)
 {
@@ -286,6 +292,7 @@ static bool read_source(VsLink *link, Stream *stream)
     ssize_t count = read(stream->source, frame + VS_FRAME_HEADER_SIZE + begun, most);
     if (count > 0) {
         stream->credit -= count;
+        link->sent_since_bulk += count;
         commit_frame(link, frame, VS_FRAME_DATA, stream->id, begun + count);
     } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
         /* After a reset, unlike a half-close, nobody is left to read. */
@@ -307,6 +314,8 @@ static size_t write_sink(VsLink *link, Stream *stream, const uint8_t *data, size
     }
     stream->delivered += count;
     widen_if_busy(link, stream);
+    if (is_bulk(link, stream))
+        link->sent_since_bulk = 0;
     stream->owed += count;
     if (stream->owed >= stream->window / 4) {
         vs_link_widen(link, stream->id, stream->owed);
@@ -513,8 +522,8 @@ void vs_link_hang_up(VsLink *link)
 bool vs_link_receives_bulk(const VsLink *link)
 {
     for (size_t i = 0; i < link->stream_count; i++)
-        if (link->streams[i].is_connection && link->streams[i].window == link->bulk_window)
-            return true;
+        if (is_bulk(link, &link->streams[i]))
+            return link->sent_since_bulk < BULK_WINDOW;
     return false;
 }
 

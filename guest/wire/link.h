@@ -29,7 +29,8 @@ void vs_link_free(VsLink *link);
 
 /* For an end that can spare the memory, before it opens a stream. */
 void vs_link_triple_bulk_window(VsLink *link);
-/* Whether a connection that has brought in megabytes is still open. */
+/* Whether a connection that has brought in megabytes is still open, and less than 1 MiB has gone
+ * the other way, on any stream, since it last brought more. */
 bool vs_link_receives_bulk(const VsLink *link);
 
 /* For a slow link: no stream opened from now on has more than a few KiB under way, so that other

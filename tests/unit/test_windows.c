@@ -1,13 +1,17 @@
-/* How much a link lets its peer send on busy connections. */
+/* How much a link takes, and sends at a time, on busy streams. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 
 #include <cmocka.h>
 
 #include "guest/wire/io.h"
 #include "guest/wire/link.h"
+#include "guest/wire/queue.h"
 
 #define KIB 1024
 #define PART_SIZE (16 * KIB)
@@ -46,15 +50,70 @@ static uint32_t keep_busy(const Peer *peer, uint32_t id)
     return credit;
 }
 
+/* Has the link send a file as stream `id`. Returns the size of the largest frame. */
+static uint32_t send_file(const Peer *peer, uint32_t id, uint32_t size)
+{
+    int file = memfd_create("zeros", 0);
+    uint32_t largest = 0, header[2] = {0};
+    VsQueue got = {0};
+
+    assert_int_equal(ftruncate(file, size), 0);
+    assert_true(vs_link_open_stream(peer->link, id, file, -1, size + 1));
+    while ((header[0] & 0xff) != VS_FRAME_END) {
+        assert_true(vs_link_turn(peer->link, NULL, 0, 0));
+        vs_queue_read(&got, peer->channel, VS_FRAME_MAX_DATA);
+        while (got.size >= sizeof header) {
+            memcpy(header, vs_queue_front(&got), sizeof header);
+            if (got.size < sizeof header + (header[0] >> 8))
+                break;
+            largest = MAX(largest, header[0] >> 8);
+            vs_queue_drop(&got, sizeof header + (header[0] >> 8));
+        }
+    }
+    vs_queue_clear(&got);
+    return largest;
+}
+
+static Peer new_peer(void)
+{
+    int ends[2];
+
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+    return (Peer){vs_link_new(ends[0], NULL, NULL), ends[1]};
+}
+
+static void test_stdin_frames_stay_small_enough_for_an_older_sandbox(void **state)
+{
+    Peer peer = new_peer();
+
+    (void)state;
+    assert_int_equal(send_file(&peer, VS_STREAM_STDIN, 1024 * KIB), 128 * KIB);
+    assert_int_equal(send_file(&peer, VS_STREAM_STDOUT, 1024 * KIB), VS_FRAME_MAX_DATA);
+    vs_link_free(peer.link);
+}
+
+static void test_an_idle_download_stops_counting_as_bulk(void **state)
+{
+    Peer peer = new_peer();
+
+    (void)state;
+    assert_false(vs_link_receives_bulk(peer.link));
+    keep_busy(&peer, VS_STREAM_FIRST_CONNECTION);
+    send_file(&peer, VS_STREAM_STDOUT, 512 * KIB);
+    assert_true(vs_link_receives_bulk(peer.link));
+    send_file(&peer, VS_STREAM_STDERR, 512 * KIB);
+    assert_false(vs_link_receives_bulk(peer.link));
+    send_frame(&peer, VS_FRAME_DATA, VS_STREAM_FIRST_CONNECTION, 1);
+    assert_true(vs_link_receives_bulk(peer.link));
+    vs_link_free(peer.link);
+}
+
 static void test_wide_windows_share_8_mib(void **state)
 {
     uint32_t id = VS_STREAM_FIRST_CONNECTION, wide = 0, total = 0, header[2];
-    int ends[2];
+    Peer peer = new_peer();
 
     (void)state;
-    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
-    Peer peer = {vs_link_new(ends[0], NULL, NULL), ends[1]};
-
     assert_in_range(total = keep_busy(&peer, id++), 768 * KIB, 1024 * KIB);
     for (uint32_t credit; id < 30 && (credit = keep_busy(&peer, id++)) > VS_CONNECTION_WINDOW;
          wide++)
@@ -71,7 +130,11 @@ static void test_wide_windows_share_8_mib(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_wide_windows_share_8_mib)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_stdin_frames_stay_small_enough_for_an_older_sandbox),
+        cmocka_unit_test(test_an_idle_download_stops_counting_as_bulk),
+        cmocka_unit_test(test_wide_windows_share_8_mib),
+    };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
