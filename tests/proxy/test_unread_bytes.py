@@ -20,17 +20,16 @@ def read_exactly(stream, size):
     return data
 
 
-def unread_when_full(*streams):
-    """Waits until the proxy adds nothing more to any of them."""
+def unread_when_full(stream, beyond=0):
+    """Waits until the proxy adds nothing more."""
     before, deadline = None, time.monotonic() + 20
     while time.monotonic() < deadline:
-        now = [int.from_bytes(fcntl.ioctl(stream, termios.FIONREAD, bytes(4)), sys.byteorder)
-               for stream in streams]
-        if now == before and all(now):
+        now = int.from_bytes(fcntl.ioctl(stream, termios.FIONREAD, bytes(4)), sys.byteorder)
+        if now == before and now > beyond:
             return now
         before = now
-        time.sleep(0.2)
-    raise AssertionError(f"they never filled: {before}")
+        time.sleep(0.1)
+    raise AssertionError(f"it holds only {before} bytes")
 
 
 @pytest.fixture
@@ -77,12 +76,13 @@ def test_what_an_origin_said_unasked_stays_out_of_a_reply(run):
 
 
 @pytest.mark.clause("7.4")
-def test_eight_downloads_at_a_time_get_a_deep_socket(run):
-    deep = 1.5 * int(Path("/proc/sys/net/core/wmem_default").read_text())
-    streams = [long_download(run) for _ in range(10)]
-    held = unread_when_full(*streams)
-    assert [size > deep for size in held] == 8 * [True] + 2 * [False]
-    assert max(held) <= (1024 + 64) << 10
+def test_eight_connections_at_a_time_get_a_deep_socket(run):
+    shallow = 1.5 * int(Path("/proc/sys/net/core/wmem_default").read_text())
+    streams = []
+    for _ in range(8):
+        streams.append(long_download(run))
+        assert unread_when_full(streams[-1], beyond=shallow) <= (1024 + 64) << 10
+    assert unread_when_full(long_download(run)) <= shallow
 
     streams[0].close()
-    assert unread_when_full(long_download(run))[0] > deep
+    assert unread_when_full(long_download(run), beyond=shallow)
