@@ -136,5 +136,5 @@ bool step_reply(Connection *connection);
 
 /* tunnel.c */
 bool step_tunnel(Connection *connection);
-/* The origin's half alone, for a server that speaks first. Never for an inspected destination. */
+/* The origin's half alone, for a server that speaks first. */
 bool tunnel_downward(Connection *connection);

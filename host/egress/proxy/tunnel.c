@@ -20,14 +20,13 @@ static void pass_queued(Connection *connection, Stream *from, Stream *to)
     buffer_consume(&from->in, from->in.size - bytes.size);
 }
 
-/* `pipe` is NULL to go through memory. */
 static bool carry(Connection *connection, Stream *from, Stream *to, Pipe *pipe)
 {
     bool changed = stream_flush(to);
 
     if (to->out.size || to->write_failed)
         return changed;
-    if (pipe && pipe->size)
+    if (pipe->size)
         return pipe_drain(pipe, to) || changed;
     if (from->in.size)
         pass_queued(connection, from, to);
@@ -37,7 +36,7 @@ static bool carry(Connection *connection, Stream *from, Stream *to, Pipe *pipe)
     }
     if (from->ended)
         return stream_shut(to, !from->read_failed) || changed;
-    if (!pipe)
+    if (connection->guest.tls || connection->guarded)
         return stream_fill(from, STREAM_STEP) || changed;
     changed |= pipe_fill(pipe, from, SIZE_MAX);
     return pipe_drain(pipe, to) || changed;
@@ -51,10 +50,9 @@ bool tunnel_downward(Connection *connection)
 bool step_tunnel(Connection *connection)
 {
     Stream *guest = &connection->guest, *origin = &connection->origin;
-    bool splices = !guest->tls && !connection->guarded;
-    bool changed = carry(connection, guest, origin, splices ? &connection->upward : NULL);
+    bool changed = carry(connection, guest, origin, &connection->upward);
 
-    changed |= carry(connection, origin, guest, splices ? &connection->downward : NULL);
+    changed |= tunnel_downward(connection);
     bool upward_over = origin->shut || origin->write_failed;
     /* A guest that has gone is not waited for, but what it sent is still delivered. */
     if (upward_over && (guest->write_failed || (guest->hung_up && !guest->shut)))
