@@ -2,10 +2,10 @@
 import fcntl
 import sys
 import termios
-import time
 from pathlib import Path
 
 import pytest
+from harness import wait_for
 from proxy_run import read_all
 from testnet import FLOOD_PORT
 from testnet_origin import BLOCK
@@ -22,14 +22,14 @@ def read_exactly(stream, size):
 
 def unread_when_full(stream, beyond=0):
     """Waits until the proxy adds nothing more."""
-    before, deadline = None, time.monotonic() + 20
-    while time.monotonic() < deadline:
+    sizes = [None]
+
+    def settled():
         now = int.from_bytes(fcntl.ioctl(stream, termios.FIONREAD, bytes(4)), sys.byteorder)
-        if now == before and now > beyond:
-            return now
-        before = now
-        time.sleep(0.1)
-    raise AssertionError(f"it holds only {before} bytes")
+        sizes.append(now)
+        return now == sizes[-2] and now > beyond and now
+
+    return wait_for(settled, seconds=20, pause=0.1)
 
 
 @pytest.fixture
