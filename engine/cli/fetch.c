@@ -23,7 +23,8 @@ static struct {
     VsRunOptions run;
     char *name, *project, *file_name;
     GStrv requirements;
-    gboolean as_json;
+    gboolean as_json, sources;
+    char **made; /* where the bundle's id goes, if the caller is not the operator */
 
     const char *kind, *pinned_sha256;
     GStrv command; /* the builder's */
@@ -87,6 +88,8 @@ static bool add_file(const char *path, const char *name, GError **error)
 
 static bool prepare_pip(char **operands, GError **error)
 {
+    if (fetch.sources)
+        append(&fetch.command, "--sources");
     for (char **path = fetch.requirements; path && *path; path++) {
         g_autofree char *name = g_path_get_basename(*path);
         g_autofree char *option = g_strconcat("--requirement=/in/", name, NULL);
@@ -245,7 +248,10 @@ static int keep_results(const VsResults *results)
     }
     if (fetch.name && !vs_bundle_set_name(bundle->id, fetch.name, &error))
         return vs_cli_fail(error);
-    announce(bundle->id);
+    if (fetch.made)
+        *fetch.made = g_strdup(bundle->id);
+    else
+        announce(bundle->id);
     return VS_EXIT_YES;
 }
 
@@ -271,19 +277,17 @@ static int run_builder(const VsBundleDraft *draft)
     return VS_EXIT_NO;
 }
 
-static int fetch_kind(const VsUsage *usage, bool (*prepare)(char **operands, GError **error),
-                      int argc, char **argv)
+static void begin(const char *kind)
+{
+    fetch.kind = kind;
+    fetch.command =
+        g_strdupv((char *[]){"python3", "-B", "/in/builder/download.py", (char *)kind, NULL});
+}
+
+static int download(void)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(VsBundleDraft) draft = NULL;
-
-    fetch.kind = argv[0];
-    fetch.command =
-        g_strdupv((char *[]){"python3", "-B", "/in/builder/download.py", argv[0], NULL});
-    vs_interrupt_install();
-    if (!vs_cli_parse(usage, &argc, &argv, &error) ||
-        (fetch.name && !vs_bundle_check_name(fetch.name, &error)) || !prepare(argv + 1, &error))
-        return vs_cli_fail(error);
 
     fetch.run.request.profile = vs_shipped_path("profiles/builder");
     fetch.run.request.command = fetch.command;
@@ -296,11 +300,43 @@ static int fetch_kind(const VsUsage *usage, bool (*prepare)(char **operands, GEr
     return (draft = vs_bundle_draft_new(&error)) ? run_builder(draft) : vs_cli_fail(error);
 }
 
+static int fetch_kind(const VsUsage *usage, bool (*prepare)(char **operands, GError **error),
+                      int argc, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+
+    begin(argv[0]);
+    vs_interrupt_install();
+    if (!vs_cli_parse(usage, &argc, &argv, &error) ||
+        (fetch.name && !vs_bundle_check_name(fetch.name, &error)) || !prepare(argv + 1, &error))
+        return vs_cli_fail(error);
+    return download();
+}
+
+bool vs_fetch_package(const VsPackage *package, const VsRequest *like, char **id, GError **error)
+{
+    char *operands[] = {package->requirement, NULL};
+
+    begin(package->is_npm ? "npm" : "pip");
+    fetch.made = id;
+    fetch.sources = true;
+    fetch.run.request.hypervisor = like->hypervisor;
+    fetch.run.request.packages = like->packages;
+    fetch.run.request.disk = like->disk;
+    fetch.run.request.memory = like->memory;
+    if (!(package->is_npm ? prepare_npm : prepare_pip)(operands, error))
+        return false;
+    return download() == VS_EXIT_YES ||
+           (vs_interrupt_check(error) &&
+            vs_fail(error, "%s could not be fetched, so it was not vetted", package->requirement));
+}
+
 static int fetch_pip(int argc, char **argv)
 {
     static const GOptionEntry entries[] = {
         {"requirement", 'r', 0, G_OPTION_ARG_FILENAME_ARRAY, &fetch.requirements,
          "Take requirements from this file; repeatable", "FILE"},
+        VS_FLAG_OPTION("sources", &fetch.sources, "Also keep the source archives that are built"),
         VS_LIST_OPTION("package", &fetch.run.request.packages, "DEB",
                        "Add a Debian package that a source package needs to build"),
         COMMON_OPTIONS,

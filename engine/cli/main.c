@@ -11,6 +11,7 @@
 #include "engine/cli/network_verbs.h"
 #include "engine/cli/pack.h"
 #include "engine/cli/quarantine_verbs.h"
+#include "engine/cli/vet.h"
 #include "engine/cli/workspace_verbs.h"
 #include "host/base/say.h"
 #include "host/base/typed_path.h"
@@ -36,6 +37,7 @@ static const VsVerb verbs[] = {
     {"fetch", vs_verb_fetch, "Download dependencies into a bundle, in a sealed VM"},
     {"bundle", vs_verb_bundle, "List, name, verify and remove bundles"},
     {"quarantine", vs_verb_quarantine, "List, show and release what Tier 2 and 3 runs left"},
+    {"vet", vs_verb_vet, "See what an npm or Python package does"},
     {"disarm", vs_verb_disarm, "Make inert copies of files that you received"},
     {"inspect", vs_verb_inspect, "List and hash what changed on a run's kept disk"},
     {"arm", vs_verb_arm, "Check isolation on this host, and allow Tier 3"},

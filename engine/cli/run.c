@@ -1,4 +1,4 @@
-/* voidseal run and shell: read the options. engine/run does the rest. */
+/* voidseal run, shell and vet: read the options. engine/run does the rest. */
 #include <string.h>
 #include <unistd.h>
 
@@ -7,6 +7,7 @@
 #include "engine/cli/machine_options.h"
 #include "engine/cli/own_stdio.h"
 #include "engine/cli/supervisor.h"
+#include "engine/cli/vet.h"
 #include "engine/cli/viewer.h"
 #include "engine/run/run.h"
 #include "host/base/interrupt.h"
@@ -66,7 +67,31 @@ static bool check_flags(const VsRunOptions *options, bool no_stdin, bool as_json
     return true;
 }
 
-static int run(int argc, char **argv, bool is_shell)
+typedef enum {
+    RUN,
+    SHELL,
+    VET,
+} Verb;
+
+static const VsUsage usages[] = {
+    [RUN] = {.name = "run",
+             .operands = "[-- COMMAND [ARG...]]",
+             .summary = "Run a command in a sealed, disposable sandbox."},
+    [SHELL] = {.name = "shell",
+               .operands = "[-- COMMAND [ARG...]]",
+               .summary = "Open a shell, or run a command with a terminal, in a sealed sandbox."},
+    [VET] =
+        {.name = "vet",
+         .operands = "npm:NAME|pypi:NAME|PATH",
+         .summary =
+             "Install and import a package offline, and report what it did. A NAME may have\n"
+             "@VERSION, and is fetched with its dependencies. With --set fail-on=any, the\n"
+             "exit status is 3 if it wrote outside its folder, read a decoy or tried the network.",
+         .min_operands = 1,
+         .max_operands = 1},
+};
+
+static int run(int argc, char **argv, Verb verb)
 {
     /* Static, as the parser allocates values that last as long as the process. */
     static VsRunOptions o;
@@ -113,14 +138,12 @@ static int run(int argc, char **argv, bool is_shell)
         {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Say only what went wrong, or needs doing"},
         {NULL},
     };
-    const VsUsage usage = {
-        is_shell ? "shell" : "run", "[-- COMMAND [ARG...]]",
-        is_shell ? "Open a shell, or run a command with a terminal, in a sealed sandbox."
-                 : "Run a command in a sealed, disposable sandbox.",
-        entries};
+    VsUsage usage = usages[verb];
+    bool is_shell = verb == SHELL;
     GError *error = NULL;
     gint64 started = g_get_real_time();
 
+    usage.options = entries;
     o.request.command = vs_cli_take_command(&argc, argv);
     char *report = find_report_option(argc, argv);
     vs_interrupt_install();
@@ -132,6 +155,8 @@ static int run(int argc, char **argv, bool is_shell)
         o.report = "/dev/stdout";
     if (quiet)
         vs_context_enter(&quiet_context);
+    if (!error && verb == VET)
+        vs_vet_complete(&o, argv[1], &error);
     /* A sandbox that is only there to be entered needs no command of its own. */
     is_shell |=
         (o.request.detach || o.request.terminal) && !o.request.command && !o.request.profile;
@@ -156,10 +181,15 @@ static int run(int argc, char **argv, bool is_shell)
 
 int vs_verb_run(int argc, char **argv)
 {
-    return run(argc, argv, false);
+    return run(argc, argv, RUN);
 }
 
 int vs_verb_shell(int argc, char **argv)
 {
-    return run(argc, argv, true);
+    return run(argc, argv, SHELL);
+}
+
+int vs_verb_vet(int argc, char **argv)
+{
+    return run(argc, argv, VET);
 }

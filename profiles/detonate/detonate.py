@@ -1,4 +1,5 @@
 """Runs the sample in /in as what its content, or else its name, says that it is."""
+import contextlib
 import os
 import shutil
 import subprocess
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from subject import Unusable, find_subject, unpack
-from vet import is_package, vet
+from vet import PREPARED, SOURCE, exercise, is_package, prepare
 
 WORK = Path("/work")
 LINGER_SECONDS = 20
@@ -87,12 +88,22 @@ def run(sample: Path, runner: Runner) -> int:
     return status if status >= 0 else 128 - status
 
 
+def prepare_package() -> None:
+    """Before the trace begins. Whatever else the sample is, it is left for detonate()."""
+    with contextlib.suppress(Unusable):
+        sample = find_subject("sample")
+        folder = None if sample.is_file() and choose_runner(sample) else unpack(sample, SOURCE)
+        if folder and is_package(folder):
+            return prepare((sample, folder))
+    shutil.rmtree(SOURCE, ignore_errors=True)
+
+
 def detonate(sample: Path) -> int:
+    if PREPARED.exists():
+        return exercise()
     if sample.is_file() and (runner := choose_runner(sample)):
         return run(sample, runner)
-    folder = unpack(sample, WORK / "source")
-    if folder and is_package(folder):
-        return vet(sample, folder)
+    folder = unpack(sample, SOURCE)
     files = [path for path in folder.rglob("*") if path.is_file()] if folder else []
     programs = [(path, runner) for path in files if (runner := choose_runner(path))]
     if len(programs) != 1:
@@ -105,6 +116,9 @@ def detonate(sample: Path) -> int:
 
 def main() -> int:
     del os.environ["PYTHONPATH"]
+    if sys.argv[1:] == ["--prepare"]:
+        prepare_package()
+        return 0
     try:
         return detonate(find_subject("sample"))
     except Unusable as problem:

@@ -2,6 +2,7 @@
 name: detonate
 tier: 3
 description: Runs the file given with --in, according to what it is.
+prepare: python3 -B /in/voidseal-detonate.py --prepare
 entrypoint: [python3, -B, /in/voidseal-detonate.py]
 inputs:
   - source: ./detonate.py

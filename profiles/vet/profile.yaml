@@ -2,9 +2,15 @@
 name: vet
 tier: 2
 description: Installs and exercises the npm or Python package given with --in.
+prepare: python3 -B /in/voidseal-vet/vet.py --prepare
 entrypoint: [python3, -B, /in/voidseal-vet/vet.py]
 inputs:
   - source: ./vetter
     name: voidseal-vet
 packs: [npm, pypi]  # their programs only: at this tier a pack grants no host
 timeout: 30m
+
+parameters:
+  fail-on:
+    description: Exit with 3 if the trace has any of writes, decoys and network, or is incomplete
+    type: findings

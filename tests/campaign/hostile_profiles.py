@@ -35,8 +35,15 @@ def test_vet(voidseal, tmp_path, make, name, script, expected):
     result = voidseal.run("--profile", "vet", "--in", make(tmp_path / name, script), "--out", "out",
                           timeout=1800)
     assert result.returncode == 0 and "was imported" in result.out, result.out + result.err
-    assert facts(result.report) == expected
+    assert facts(result.report) == expected and result.report["behaviour"]["outside"] == []
     assert "absent" in (tmp_path / "out/summary.txt").read_text()
+
+
+def test_unpacking_outside_the_trace_writes_nowhere_else(voidseal, tmp_path):
+    package = tarball(tmp_path / "a.tgz", "package", {"package.json": '{"name": "a"}',
+                                                      "../../../tmp/planted": ""})
+    result = voidseal("vet", package, timeout=1800)
+    assert result.returncode == 2 and "cannot unpack" in result.err and "'..'" in result.err
 
 
 def test_detonate_waits_for_a_child_and_the_sinkhole_gets_its_post(voidseal, tmp_path):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import Voidseal
 from online import plug_in
 from ralph_project import sh
 from testnet import Testnet
@@ -129,6 +130,27 @@ def test_npm_packages(voidseal, net, tmp_path):
                             "--bundle=deps", timeout=900)
     assert (result.returncode, result.out) == (0, "hello, offline\nnode_modules\n"), result.err
     assert len(net.events("request")) == asked
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize("pack", ["npm"])
+def test_vet_fetches_a_package_and_traces_its_dependencies(voidseal, net):
+    outside = Voidseal(voidseal.home.parent / "outside")
+    for option in ("--profile=vet", "--pack=pypi"):
+        assert outside("image", "build", option, timeout=1800).returncode == 0
+    publish_npm(net, "words", "", hasInstallScript=True, scripts={"install": "touch /tmp/npm"})
+    publish_npm(net, "greeter", "require('words')", dependencies={"words": "1"})
+    publish_python(net, "hello-1.0-py3-none-any.whl", make_wheel("hello", "import text", "text"))
+    publish_python(net, "text-1.0.tar.gz", make_tarball("text-1.0", {
+        "pyproject.toml": PROJECT.encode(), "text-1.0-py3-none-any.whl": make_wheel("text", ""),
+        "backend.py": f"open('/tmp/pypi', 'w')\n{BACKEND}".encode()}))
+
+    for registry, name in (("npm", "greeter@1.0.0"), ("pypi", "hello@1.0")):
+        result = voidseal("vet", f"{registry}:{name}", timeout=1800)
+        behaviour = voidseal.json("show", "last")["behaviour"]
+        assert result.returncode == 0 and f"import {name.split('@')[0]}: done" in result.out, (
+            result.out + result.err)
+        assert [entry["path"] for entry in behaviour["outside"]] == [f"/tmp/{registry}"]
 
 
 @pytest.mark.campaign

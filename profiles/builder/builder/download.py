@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Callable
 
 IN, OUT = Path("/in"), Path("/out")
-FILES = OUT / "files"
+FILES, SOURCES = OUT / "files", OUT / "sources"
 NPM_FILES = ("package.json", "package-lock.json")
 # The earliest time that a zip file can hold. With it, a wheel built twice is the same wheel.
 FIXED_TIME = "315532800"
@@ -26,8 +26,16 @@ def run(*argv: str | Path) -> None:
 def download_pip(words: list[str]) -> None:
     """Source packages are built here, since offline their build tools would be missing."""
     os.environ["SOURCE_DATE_EPOCH"] = FIXED_TIME
-    run("python3", "-m", "pip", "wheel", "--disable-pip-version-check", "--no-input",
-        "--no-cache-dir", "--progress-bar=off", "--retries=2", "--wheel-dir", FILES, *words)
+    options = ["--disable-pip-version-check", "--no-input", "--no-cache-dir", "--progress-bar=off",
+               "--retries=2"]
+    if words[0] == "--sources":
+        run("python3", "-m", "pip", "download", *options, "--dest", SOURCES, *words[1:])
+        words = ["--no-deps", *map(str, SOURCES.iterdir())]
+    run("python3", "-m", "pip", "wheel", *options, "--wheel-dir", FILES, *words)
+    for wheel in SOURCES.glob("*.whl"):
+        wheel.unlink()
+    if SOURCES.exists() and not any(SOURCES.iterdir()):
+        SOURCES.rmdir()
     # With its own pip, the bundle installs in the base image.
     (OUT / "tools").mkdir()
     for wheel in Path("/usr/share/python-wheels").glob("pip-*.whl"):
