@@ -151,9 +151,10 @@ static void print_image(const json_t *image)
     const json_t *packages = json_object_get(image, "packages");
     const json_t *npm = json_object_get(image, "npm");
     size_t files = json_array_size(json_object_get(image, "files"));
+    g_autofree char *base = vs_escape_name(vs_json_string(image, "base"));
 
-    printf("%-12s  %-10s  %-20s  base", vs_json_string(image, "id"), size,
-           vs_json_string(image, "built"));
+    printf("%-12s  %-10s  %-20s  %s", vs_json_string(image, "id"), size,
+           vs_json_string(image, "built"), *base ? base : "base");
     for (size_t i = 0; i < json_array_size(packages); i++)
         printf(" + %s", json_string_value(json_array_get(packages, i)) ?: "");
     for (size_t i = 0; i < json_array_size(npm); i++)

@@ -18,14 +18,8 @@
 #define MANIFEST "manifest.json"
 #define VOLUME "root.squashfs"
 
-typedef struct {
-    const VsRecipe *recipe;
-    const VsAdditions *additions;
-    bool rebuild;
-} Order;
-
 /* Completes the manifest, and names the image by its content. */
-static bool finish(const char *folder, const VsRecipe *recipe, json_t *manifest, char **name,
+static bool finish(const char *folder, const char *key, json_t *manifest, char **name,
                    GError **error)
 {
     g_autofree char *volume = g_build_filename(folder, VOLUME, NULL);
@@ -38,40 +32,25 @@ static bool finish(const char *folder, const VsRecipe *recipe, json_t *manifest,
     vs_autofd int fd = open(volume, O_RDONLY | O_CLOEXEC);
     if (fd < 0 || fchmod(fd, 0444) != 0 || fsync(fd) != 0 || fstat(fd, &status) != 0)
         return vs_fail_errno(error, "cannot finish %s", volume);
-    json_object_update_new(
-        manifest, json_pack("{si ss so sI so}", "format", MANIFEST_FORMAT, "sha256", sha256,
-                            "packages", vs_json_strings(recipe->extra_packages), "size",
-                            (json_int_t)status.st_size, "built", vs_json_time(g_get_real_time())));
-    *name = g_strndup(sha256, 12);
+    json_object_update_new(manifest, json_pack("{si ss sI so}", "format", MANIFEST_FORMAT, "sha256",
+                                               sha256, "size", (json_int_t)status.st_size, "built",
+                                               vs_json_time(g_get_real_time())));
+
+    /* Two foreign images may have the same files, and differ in their manifests. */
+    g_autofree char *both = g_strconcat(sha256, key, NULL), *mixed = vs_cache_key(both);
+    *name = g_strndup(json_is_true(json_object_get(manifest, "foreign")) ? mixed : sha256, 12);
     return vs_store_json(manifest_path, manifest, error);
 }
 
-static bool bootstrap(const char *folder, char **name, void *data, GError **error)
+static bool build(const char *folder, char **name, void *data, GError **error)
 {
-    const Order *order = data;
+    const VsImageOrder *order = data;
     g_autofree char *volume = g_build_filename(folder, VOLUME, NULL);
-    g_autofree char *extra = g_strjoinv(", ", order->recipe->extra_packages);
-    g_autoptr(json_t) manifest = json_object();
+    g_autoptr(json_t) manifest =
+        order->parent ? json_deep_copy(order->parent->manifest) : json_pack("{s[]}", "packages");
 
-    vs_say("building the guest image%s%s; this happens once", *extra ? " with " : "", extra);
-    return vs_recipe_build(order->recipe, volume, error) &&
-           finish(folder, order->recipe, manifest, name, error);
-}
-
-static bool extend(const char *folder, char **name, void *data, GError **error)
-{
-    const Order *order = data;
-    g_autofree char *volume = g_build_filename(folder, VOLUME, NULL);
-    g_autoptr(VsImage) base =
-        vs_image_get(order->recipe->extra_packages, NULL, order->rebuild, error);
-    g_autoptr(json_t) manifest = json_object();
-
-    if (!base)
-        return false;
-    vs_say("adding the packs to a copy of the guest image; this happens once");
-    return vs_additions_apply(order->additions, base->volume, volume, order->rebuild, manifest,
-                              error) &&
-           finish(folder, order->recipe, manifest, name, error);
+    return order->fill(volume, manifest, order->data, error) &&
+           finish(folder, order->key, manifest, name, error);
 }
 
 static json_t *load_manifest(const char *folder)
@@ -95,9 +74,32 @@ static VsImage *open_image(VsCacheEntry *entry)
         vs_cache_discard(entry);
         return NULL;
     }
-    VsImage image = {
-        .entry = entry, .id = g_path_get_basename(entry->path), .volume = g_steal_pointer(&volume)};
+    VsImage image = {.entry = entry,
+                     .id = g_path_get_basename(entry->path),
+                     .volume = g_steal_pointer(&volume),
+                     .manifest = json_incref(manifest),
+                     .foreign = json_is_true(json_object_get(manifest, "foreign"))};
     return g_memdup2(&image, sizeof image);
+}
+
+VsImage *vs_image_make(const VsImageOrder *order, GError **error)
+{
+    VsImage *image = order->rebuild ? NULL : open_image(vs_cache_find(VS_IMAGE_CACHE, order->key));
+
+    if (image)
+        return image;
+
+    VsCacheEntry *entry = vs_cache_get(
+        &(VsCacheRequest){.cache = VS_IMAGE_CACHE,
+                          .key = order->key,
+                          .build = build,
+                          .data = (void *)order,
+                          .waiting = "waiting for another voidseal to build the guest image",
+                          .rebuild = order->rebuild},
+        error);
+    if (entry && !(image = open_image(entry)))
+        vs_fail(error, "the guest image was damaged as it was built\n  try again");
+    return image;
 }
 
 VsImage *vs_image_find(char *const *packages)
@@ -105,6 +107,36 @@ VsImage *vs_image_find(char *const *packages)
     g_autoptr(VsRecipe) recipe = vs_recipe_load("base", packages, NULL);
 
     return recipe ? open_image(vs_cache_find(VS_IMAGE_CACHE, recipe->key)) : NULL;
+}
+
+typedef struct {
+    const VsRecipe *recipe;
+    const VsAdditions *additions;
+    bool rebuild;
+} Order;
+
+static bool bootstrap(const char *volume, json_t *manifest, void *data, GError **error)
+{
+    const Order *order = data;
+    g_autofree char *extra = g_strjoinv(", ", order->recipe->extra_packages);
+
+    vs_say("building the guest image%s%s; this happens once", *extra ? " with " : "", extra);
+    json_object_set_new(manifest, "packages", vs_json_strings(order->recipe->extra_packages));
+    return vs_recipe_build(order->recipe, volume, error);
+}
+
+static bool extend(const char *volume, json_t *manifest, void *data, GError **error)
+{
+    const Order *order = data;
+    g_autoptr(VsImage) base =
+        vs_image_get(order->recipe->extra_packages, NULL, order->rebuild, error);
+
+    if (!base)
+        return false;
+    vs_say("adding the packs to a copy of the guest image; this happens once");
+    json_object_update(manifest, base->manifest);
+    return vs_additions_apply(order->additions, base->volume, volume, order->rebuild, manifest,
+                              error);
 }
 
 VsImage *vs_image_get(char *const *packages, const VsAdditions *additions, bool rebuild,
@@ -117,22 +149,8 @@ VsImage *vs_image_get(char *const *packages, const VsAdditions *additions, bool 
 
     bool adds = additions && (additions->npm->len || additions->files->len);
     g_autofree char *key = adds ? vs_additions_key(additions, recipe->key) : g_strdup(recipe->key);
-    VsImage *image = rebuild ? NULL : open_image(vs_cache_find(VS_IMAGE_CACHE, key));
-    if (image)
-        return image;
-
-    VsCacheEntry *entry = vs_cache_get(
-        &(VsCacheRequest){
-            .cache = VS_IMAGE_CACHE,
-            .key = key,
-            .build = adds ? extend : bootstrap,
-            .data = &(Order){.recipe = recipe, .additions = additions, .rebuild = rebuild},
-            .waiting = "waiting for another voidseal to build the guest image",
-            .rebuild = rebuild},
-        error);
-    if (entry && !(image = open_image(entry)))
-        vs_fail(error, "the guest image was damaged as it was built\n  try again");
-    return image;
+    Order order = {.recipe = recipe, .additions = additions, .rebuild = rebuild};
+    return vs_image_make(&(VsImageOrder){key, adds ? extend : bootstrap, &order, rebuild}, error);
 }
 
 void vs_image_free(VsImage *image)
@@ -142,6 +160,7 @@ void vs_image_free(VsImage *image)
     vs_cache_entry_free(image->entry);
     g_free(image->id);
     g_free(image->volume);
+    json_decref(image->manifest);
     g_free(image);
 }
 
@@ -170,6 +189,10 @@ char *vs_image_tree(const VsImage *image, GError **error)
     g_autofree char *tree = g_build_filename(image->entry->path, "tree", NULL);
     g_autofree char *lock_path = g_strconcat(tree, ".lock", NULL);
 
+    if (image->foreign) {
+        vs_fail(error, "internal error: a foreign image was to be unpacked on the host");
+        return NULL;
+    }
     if (access(tree, F_OK) != 0) {
         vs_autofd int lock = vs_lock(lock_path, LOCK_EX, error);
         if (lock < 0 || (access(tree, F_OK) != 0 && !unpack(image, tree, error)))

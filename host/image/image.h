@@ -11,7 +11,24 @@ typedef struct {
     VsCacheEntry *entry;
     char *id;
     char *volume; /* a squashfs file */
+    json_t *manifest;
+    bool foreign; /* a stranger or a guest chose its bytes: only a cell or a VM may read them */
 } VsImage;
+
+/* Writes the squashfs file `volume`, whose folder may serve as scratch, and adds to `manifest`.
+ * There "foreign" is as above, and "base" names a root that is not ours. */
+typedef bool VsImageFill(const char *volume, json_t *manifest, void *data, GError **error);
+
+typedef struct {
+    const char *key; /* from vs_cache_key(); it changes whenever the result should */
+    VsImageFill *fill;
+    void *data;
+    bool rebuild;
+    const VsImage *parent; /* whose manifest the new one begins as; or NULL */
+} VsImageOrder;
+
+/* Finds the image, or has it filled. */
+VsImage *vs_image_make(const VsImageOrder *order, GError **error);
 
 /* The base image plus `packages` (sorted; may be NULL) and `additions` (may be NULL). */
 VsImage *vs_image_get(char *const *packages, const VsAdditions *additions, bool rebuild,
