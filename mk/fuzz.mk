@@ -12,7 +12,7 @@ PARSERS_terminal := host/terminal/filter host/base/escape
 PARSERS_client_hello := host/egress/proxy/client_hello host/egress/endpoint
 PARSERS_http := host/egress/url_path host/egress/secret_forms \
 	$(addprefix host/egress/proxy/,buffer credentials http_body http_head scrub websocket)
-PARSERS_body := host/egress/body_rules host/egress/graphql
+PARSERS_body := $(addprefix host/egress/,abridge body_rules graphql)
 PARSERS_policy := $(addprefix host/egress/,policy grant endpoint address url_path verdict)
 
 PARSERS_dns := guest/init/names

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/egress/abridge.h"
 #include "host/egress/graphql.h"
 
 #define MAX_STEPS 15
@@ -350,6 +351,26 @@ static json_t *decode(const char *body, size_t size, char *detail)
     return NULL;
 }
 
+static bool judge_body(const Walk *walk, const Position *top, const char *body, size_t size)
+{
+    json_auto_t *root = decode(body, size, walk->detail);
+
+    return root && judge(walk, top, root);
+}
+
+/* What was abridged has a NUL, which no key may have and no rule passes. So this passes only if
+ * nothing that matters was left out. */
+static bool passes_abridged(const Walk *walk, const Position *top, const char *body, size_t size)
+{
+    char *abridged = malloc(size);
+    size_t left = abridged ? vs_abridge_json(body, size, abridged) : size;
+    bool passes = left < size && judge_body(walk, top, abridged, left);
+
+    free(abridged);
+    *walk->detail = '\0';
+    return passes;
+}
+
 bool vs_body_passes(const json_t *set, const char *body, size_t size,
                     char detail[VS_BODY_DETAIL_SIZE])
 {
@@ -360,9 +381,7 @@ bool vs_body_passes(const json_t *set, const char *body, size_t size,
         return explain(detail, "this run does not have those rules");
     for (size_t i = 0; i < walk.count; i++)
         top.matched[i] = skip_any_depth(&walk.rules[i], 1);
-
-    json_auto_t *root = decode(body, size, detail);
-    return root && judge(&walk, &top, root);
+    return passes_abridged(&walk, &top, body, size) || judge_body(&walk, &top, body, size);
 }
 
 bool vs_body_query_passes(const json_t *set, const char *query, size_t size,

@@ -71,7 +71,8 @@ bool fuzz(const char *data, size_t size)
     if (reads)
         check_document(text);
     if (passes) {
-        json_auto_t *body = json_loadb(data, size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+        json_auto_t *body = json_loadb(
+            data, size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
         require(json_is_object(body));
         check_value(body, "", "", 0);
     }

@@ -35,7 +35,9 @@ def git():
 
 
 def body():
-    return [b'{"model": "m", "tools": [{"type": "custom"}], "schema": {"url": "\\u00e9"}}',
+    prose = b'a \\"line\\"\\n' * 6
+    return [b'{"model": "%s", "parts": ["%s\\u00e9%s", {"url": "data:%s"}]}' % ((prose,) * 4),
+            b'{"model": "m", "tools": [{"type": "custom"}], "schema": {"url": "\\u00e9"}}',
             b'{"parts": [[{"a": {"image_url": "data:,"}}], 1e3, true], "b": null, "query": "{a}"}',
             b'query Q($a: [B] = [{c: "\\"}"}]) {d(e: """f""")} # g\r\nfragment h on I {j}'], [
             b'{"tools": [{"TYPE": "fetch"}]}', b'{"model": "search", "model": "m"}', b"beta=true&a",

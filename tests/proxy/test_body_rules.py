@@ -108,6 +108,22 @@ def test_no_spelling_hides_a_forbidden_part(ruled):
 
 
 @pytest.mark.clause("11.2")
+def test_long_text_is_judged_as_short_text_is(ruled):
+    run, long = ruled(), b'a \\"line\\" \\\\\\n' * 20
+    for body in (b'{"text": "~\\ud83d\\ude00~\xc3\xa9~"}', b'{"parts": {"url": "data:~"}}',
+                 b'{"schema": {"~a": 1, "~b": 2}}', b'{"model": "~", "text": "~"}'):
+        body = body.replace(b"~", long)
+        assert post(run, body).echo["body"] == body.decode("latin-1")
+    for body in (
+        b'{"model": "~search~"}', b'{"parts": {"url": "https://~"}}', b'{"text": "~\\x~"}',
+        b'{"text": "~\\\\", "tools": [{"type": "fetch"}], "parts": "~"}', b'{"text": "~\n~"}',
+        b'{"text": "\xc3~\xa9"}', b'{"text": "\\ud83d~\\ude00"}', b'{"text": "\\u00~"}',
+        b'{"schema": {"~a": 1, "~\\u0061": 2}}', b'{"text": "~', b'{"text": "~\\',
+    ):
+        assert post(run, body.replace(b"~", long)).outcome == REFUSED, body
+
+
+@pytest.mark.clause("11.2")
 def test_chunks_change_nothing(ruled):
     run, dice = ruled(), random.Random(1)
     for body in (GOOD, BAD) * 5:
