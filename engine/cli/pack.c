@@ -100,16 +100,30 @@ static json_t *describe_npm(const GPtrArray *specs)
     return packages;
 }
 
+static json_t *describe_file(const char *path, const char *text, const VsNode *source,
+                             const char *link, bool executable)
+{
+    return json_pack("{ss so so so sb}", "path", path, "content", vs_json_text(text), "source",
+                     json_line(source), "link", vs_json_text(link), "executable", executable);
+}
+
+/* A folder's files may be of any kind, so they come without their contents. */
 static json_t *describe_files(const GArray *files)
 {
     json_t *described = json_array();
 
     for (guint i = 0; i < files->len; i++) {
         const VsPackFile *file = &g_array_index(files, VsPackFile, i);
-        json_array_append_new(
-            described, json_pack("{ss so so so sb}", "path", file->path->text, "content",
-                                 vs_json_text(file->text), "source", json_line(file->source),
-                                 "link", json_line(file->link), "executable", file->executable));
+        g_autofree char *link = vs_one_line(file->link);
+
+        if (!file->folder)
+            json_array_append_new(described, describe_file(file->path->text, file->text,
+                                                           file->source, link, file->executable));
+        for (guint n = 0; file->folder && n < file->folder->files->len; n++) {
+            const VsImageFile *member = file->folder->files->pdata[n];
+            json_array_append_new(described, describe_file(member->path, NULL, file->source,
+                                                           member->link, member->executable));
+        }
     }
     return described;
 }

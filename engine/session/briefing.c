@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 
 #include "engine/session/connections.h"
 
@@ -9,6 +10,22 @@ void vs_send_words(VsLink *link, VsFrameType type, char *const *words)
 {
     for (; words && *words; words++)
         vs_link_send(link, type, 0, *words, strlen(*words));
+}
+
+size_t vs_send_file_part(VsLink *link, const VsImageFile *file, size_t *offset)
+{
+    size_t size = file->link ? strlen(file->link) : 0;
+    const char *bytes = file->link ?: g_bytes_get_data(file->content, &size) ?: "";
+    VsFilePayload head = {.mode = file->link ? S_IFLNK : S_IFREG | (file->executable ? 0755 : 0644),
+                          .path_size = *offset ? 0 : strlen(file->path)};
+    g_autoptr(GString) payload = g_string_new_len((const char *)&head, sizeof head);
+    size_t part = MIN(size - *offset, VS_FRAME_MAX_PAYLOAD / 2);
+
+    g_string_append_len(payload, file->path, head.path_size);
+    g_string_append_len(payload, bytes + *offset, part);
+    vs_link_send(link, VS_FRAME_FILE, 0, payload->str, payload->len);
+    *offset = *offset + part < size ? *offset + part : 0;
+    return payload->len;
 }
 
 static void send_step(VsLink *link, VsStepPayload head, const char *name, char *const *argv)
@@ -32,9 +49,6 @@ static void send_prelude(VsLink *link, const VsSpec *spec)
     if (spec->prepare)
         send_step(link, (VsStepPayload){.kind = VS_STEP_PREPARE}, "the profile's preparation",
                   (char *[]){"/bin/sh", "-ec", spec->prepare, "prepare", NULL});
-    if (spec->home_files)
-        send_step(link, (VsStepPayload){VS_STEP_HOME_FILES}, "the packs' files",
-                  (char *[]){(char *)spec->home_files, NULL});
     for (guint i = 0; spec->services && i < spec->services->len; i++) {
         const VsService *service = spec->services->pdata[i];
 

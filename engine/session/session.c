@@ -25,6 +25,7 @@
 #define CLOCK_JUMP_US (2 * G_USEC_PER_SEC)
 /* The most that a guest's pipe can hold when its writer dies. */
 #define PIPE_REMAINDER (1024 * 1024)
+#define MOST_QUEUED_FILE_BYTES ((size_t)1 << 20)
 
 typedef enum {
     BOOTING,
@@ -252,6 +253,33 @@ void vs_session_free(VsSession *session)
     g_free(session);
 }
 
+static bool await_sending(VsSession *session, int64_t deadline, GError **error)
+{
+    while (vs_link_has_backlog(session->link)) {
+        if (vs_now_ms() >= deadline)
+            return vs_fail(error, "the guest did not take its files in time\n  raise --timeout");
+        if (!vs_interrupt_check(error) || !poll_once(session, deadline, error))
+            return false;
+    }
+    return true;
+}
+
+static bool send_files(VsSession *session, const VsSpec *spec, GError **error)
+{
+    int64_t deadline = vs_now_ms() + spec->timeout_ms;
+    size_t queued = 0, offset = 0;
+
+    for (guint i = 0; spec->files && i < spec->files->len; i += !offset) {
+        queued += vs_send_file_part(session->link, spec->files->pdata[i], &offset);
+        if (queued < MOST_QUEUED_FILE_BYTES)
+            continue;
+        if (!await_sending(session, deadline, error))
+            return false;
+        queued = 0;
+    }
+    return true;
+}
+
 bool vs_session_start(VsSession *session, const VsSpec *spec, VsWiring *wiring,
                       const char *run_folder, GError **error)
 {
@@ -260,6 +288,8 @@ bool vs_session_start(VsSession *session, const VsSpec *spec, VsWiring *wiring,
     session->wiring->has_slow_channel = session->instance->backend->has_slow_channel;
     if (session->wiring->has_slow_channel)
         vs_link_narrow(session->link);
+    if (!send_files(session, spec, error))
+        return false;
     vs_inbound_begin(&session->inbound, session->link, spec, session->wiring);
     if (!vs_host_streams_open(&session->streams, session->link, &session->wiring->stdio, spec->tier,
                               run_folder, NULL, error) ||

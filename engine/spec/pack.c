@@ -12,6 +12,8 @@
 #include "host/stage/secret_shape.h"
 #include "host/yaml/text.h"
 
+#define HOME "~/"
+
 static bool accept_role(const VsNode *role, VsProblems *problems)
 {
     if (!role->text[strspn(role->text, G_CSET_a_2_z G_CSET_DIGITS "_")])
@@ -65,6 +67,11 @@ static bool accept_file_path(const VsNode *path, VsProblems *problems)
     return accept_guest_path(path, problems);
 }
 
+static bool accept_target(const VsNode *path, VsProblems *problems)
+{
+    return g_str_equal(path->text, HOME) || accept_file_path(path, problems);
+}
+
 /* Unlike other texts, it may be blank. */
 static void decode_content(const VsField *field, const VsNode *value, void *member,
                            VsProblems *problems)
@@ -75,18 +82,35 @@ static void decode_content(const VsField *field, const VsNode *value, void *memb
         vs_field_mismatch(field, value, "text", problems);
 }
 
-static char *read_source(const VsNode *source, bool *executable, VsProblems *problems)
+static char *locate_source(const VsNode *source)
 {
     g_autofree char *file = realpath(source->place.origin, NULL);
     g_autofree char *folder = g_path_get_dirname(file ?: source->place.origin);
-    g_autofree char *path = vs_typed_path(source->text, folder);
+
+    return vs_typed_path(source->text, folder);
+}
+
+static VsGathered *read_folder(const VsPackFile *file, const char *path, VsProblems *problems)
+{
+    VsGathered *folder = vs_gathered_new();
+    g_autoptr(GError) refusal = NULL;
+
+    if (!vs_gather(folder, path, file->path->text, NULL, &refusal))
+        vs_problem(problems, file->source->place, "%s", refusal->message);
+    return folder;
+}
+
+static char *read_source(const VsNode *source, const char *path, bool *executable,
+                         VsProblems *problems)
+{
     g_autoptr(GError) refusal = NULL;
     struct stat status;
 
     *executable = stat(path, &status) == 0 && status.st_mode & S_IXUSR;
     if (vs_screen_source(path, NULL, &refusal))
         return vs_text_read(path, problems);
-    vs_problem(problems, source->place, "%.*s\n  \"source\" takes a text file that is no secret",
+    vs_problem(problems, source->place,
+               "%.*s\n  \"source\" takes a folder or a text file, and no secret",
                (int)strcspn(refusal->message, "\n"), refusal->message);
     return NULL;
 }
@@ -95,7 +119,7 @@ static void decode_file(const VsNode *item, GArray *files, VsProblems *problems)
 {
     static const VsField fields[] = {
         {"path", vs_decode_text, offsetof(VsPackFile, path), "/etc/tool.conf", .required = true,
-         .accept = accept_file_path},
+         .accept = accept_target},
         {"content", decode_content, offsetof(VsPackFile, content), "colour = never"},
         {"source", vs_decode_text, offsetof(VsPackFile, source), "./tool.conf"},
         {"link", vs_decode_text, offsetof(VsPackFile, link), "/opt/tool/bin/tool"},
@@ -115,14 +139,24 @@ static void decode_file(const VsNode *item, GArray *files, VsProblems *problems)
         return;
     }
 
+    g_autofree char *source = file.source ? locate_source(file.source) : NULL;
     bool is_program = false;
-    if (file.source)
-        file.text = read_source(file.source, &is_program, problems);
+    if (source && g_file_test(source, G_FILE_TEST_IS_DIR))
+        file.folder = read_folder(&file, source, problems);
+    else if (g_str_equal(file.path->text, HOME))
+        vs_problem(problems, file.path->place,
+                   "\"" HOME "\" is the workload's home, so its \"source\" must be a folder\n"
+                   "  for one file, write its whole path, such as ~/.bashrc");
+    else if (source)
+        file.text = read_source(file.source, source, &is_program, problems);
     else if (file.content)
         file.text = g_strdup(file.content->text);
     if (!vs_node_get(item, "executable"))
         file.executable = is_program;
-    if (file.link || file.text)
+    else if (file.folder)
+        vs_problem(problems, item->place,
+                   "the files of a folder keep their own modes\n  remove \"executable\"");
+    if (file.link || file.text || file.folder)
         g_array_append_val(files, file);
 }
 
@@ -297,6 +331,7 @@ bool vs_looks_like_pack(const char *path)
 static void clear_file(void *file)
 {
     g_free(((VsPackFile *)file)->text);
+    vs_gathered_free(((VsPackFile *)file)->folder);
 }
 
 static void clear_secret(void *data)

@@ -2,6 +2,7 @@
  * and remembers where it was written. */
 #pragma once
 
+#include "engine/spec/gather.h"
 #include "engine/spec/values.h"
 #include "host/base/json.h"
 #include "host/egress/binding.h"
@@ -9,13 +10,12 @@
 
 /* In a variable or a file of a pack that has a registry, this stands for its setting. */
 #define VS_REGISTRY_MARK "${registry}"
-/* Where an image keeps the files that go into the workload's home. */
-#define VS_PACK_HOME_FILES "/usr/local/share/voidseal/home"
 
 typedef struct {
     const VsNode *path;
     const VsNode *content, *source, *link; /* exactly one */
     char *text;                            /* from `content` or `source` */
+    VsGathered *folder;                    /* from a `source` that is one */
     bool executable;
 } VsPackFile;
 

@@ -198,5 +198,10 @@ void vs_packs_announce(const VsSpec *spec)
         g_autoptr(GString) clauses = describe_access(spec, use);
         if (clauses->len)
             vs_note("pack %s: %s", use->pack->name, clauses->str);
+
+        g_autofree char *whose = g_strconcat("the pack ", use->pack->name, NULL);
+        for (guint n = 0; n < use->pack->files->len; n++)
+            if (g_array_index(use->pack->files, VsPackFile, n).folder)
+                vs_gathered_narrate(g_array_index(use->pack->files, VsPackFile, n).folder, whose);
     }
 }

@@ -9,13 +9,16 @@ typedef struct {
     VsPackSet *set;
     GHashTable *owners; /* from a thing's description to the pack that claimed it */
     VsProblems *problems;
+    GPtrArray *home_files;
 } Merge;
 
 static bool claim(Merge *merge, const VsPack *pack, VsPlace place, const char *kind,
                   const char *name)
 {
     g_autofree char *thing = g_strconcat(kind, " ", vs_quoted(merge->problems, name), NULL);
-    const VsPack *owner = g_hash_table_lookup(merge->owners, thing);
+    /* A quotation may be cut short. */
+    g_autofree char *whole = g_strconcat(kind, " ", name, NULL);
+    const VsPack *owner = g_hash_table_lookup(merge->owners, whole);
 
     if (owner == pack)
         vs_problem(merge->problems, place, "this pack has the %s twice\n  remove one", thing);
@@ -25,7 +28,7 @@ static bool claim(Merge *merge, const VsPack *pack, VsPlace place, const char *k
                    "  leave one out, or move it to a pack that both need",
                    owner->name, pack->name, thing);
     else
-        g_hash_table_insert(merge->owners, g_steal_pointer(&thing), (void *)pack);
+        g_hash_table_insert(merge->owners, g_steal_pointer(&whole), (void *)pack);
     return !owner;
 }
 
@@ -69,24 +72,36 @@ static GStrv take_env(Merge *merge, const VsPack *pack, const VsRegistry *regist
     return g_environ_setenv(env, name, command, true);
 }
 
+/* Dotfiles stay out of the image, so that editing one costs nothing. */
+static void add_file(Merge *merge, const VsImageFile *file)
+{
+    g_ptr_array_add(*file->path == '~' ? merge->home_files : merge->set->additions->files,
+                    vs_image_file_copy(file));
+}
+
+static void take_folder(Merge *merge, const VsPack *pack, const VsPackFile *folder)
+{
+    for (guint i = 0; i < folder->folder->files->len; i++) {
+        const VsImageFile *file = folder->folder->files->pdata[i];
+
+        if (claim(merge, pack, folder->path->place, "file", file->path))
+            add_file(merge, file);
+    }
+}
+
 static void take_files(Merge *merge, const VsPack *pack, const VsRegistry *registry)
 {
     for (guint i = 0; i < pack->files->len; i++) {
         const VsPackFile *file = &g_array_index(pack->files, VsPackFile, i);
-        const char *path = file->path->text;
         g_autofree char *text = file->text ? fill_in(file->text, pack, registry) : NULL;
-        bool at_home = *path == '~';
+        g_autoptr(GBytes) content = text ? g_bytes_new(text, strlen(text)) : NULL;
 
-        if (!claim(merge, pack, file->path->place, "file", path) || (!text && !file->link))
-            continue;
-        VsImageFile added = {
-            g_strconcat(at_home ? VS_PACK_HOME_FILES : "", path + at_home, NULL),
-            text ? g_bytes_new(text, strlen(text)) : NULL,
-            file->link ? g_strdup(file->link->text) : NULL,
-            file->executable,
-        };
-        g_ptr_array_add(merge->set->additions->files, g_memdup2(&added, sizeof added));
-        merge->set->has_home_files |= at_home;
+        if (file->folder)
+            take_folder(merge, pack, file);
+        else if (claim(merge, pack, file->path->place, "file", file->path->text) &&
+                 (content || file->link))
+            add_file(merge, &(VsImageFile){file->path->text, content,
+                                           file->link ? file->link->text : NULL, file->executable});
     }
 }
 
@@ -184,10 +199,12 @@ void vs_spec_packs(VsSpec *spec, GPtrArray *packs, GPtrArray *packages, VsProble
     GStrv env = g_new0(char *, 1);
 
     *set = (VsPackSet){packs, g_array_new(false, false, sizeof(VsPackUse)), vs_additions_new()};
+    spec->files = vs_image_files_new();
     g_array_set_clear_func(set->uses, clear_use);
     for (guint i = 0; i < packs->len; i++) {
         const VsPack *pack = packs->pdata[i];
-        VsPackUse use = take(&(Merge){set, owners, problems}, pack, spec->policy.egress);
+        VsPackUse use =
+            take(&(Merge){set, owners, problems, spec->files}, pack, spec->policy.egress);
 
         g_array_append_val(set->uses, use);
         g_ptr_array_extend(packages, pack->packages, NULL, NULL);
@@ -197,9 +214,6 @@ void vs_spec_packs(VsSpec *spec, GPtrArray *packs, GPtrArray *packages, VsProble
     }
     set->body_rules = vs_packs_body_rules(packs, problems);
     spec->kept = list_kept(spec, packs);
-    /* A container's home is a fresh folder, which hides whatever the image has there. */
-    if (set->has_home_files)
-        spec->home_files = VS_PACK_HOME_FILES;
     spec->packs = g_strv_builder_end(names);
     spec->pack_allow = g_strv_builder_end(hosts);
     spec->env = env;

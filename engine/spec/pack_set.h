@@ -17,12 +17,11 @@ struct VsPackSet {
     GArray *uses;     /* of VsPackUse, in the same order */
     VsAdditions *additions;
     json_t *body_rules; /* for the proxy */
-    bool has_home_files;
-    bool needs_keys; /* the profile's own entrypoint will run */
-    GError *trouble; /* this host cannot serve a pack, however valid the spec is */
+    bool needs_keys;    /* the profile's own entrypoint will run */
+    GError *trouble;    /* this host cannot serve a pack, however valid the spec is */
 };
 
-/* Takes `packs`. Sets the plan's `pack_set`, `packs`, `pack_allow`, `env`, `kept` and `home_files`,
+/* Takes `packs`. Sets the plan's `pack_set`, `packs`, `pack_allow`, `env`, `kept` and `files`,
  * and adds the packs' Debian packages to `packages` (of VsNode). The plan's tier has been applied.
  */
 void vs_spec_packs(VsSpec *spec, GPtrArray *packs, GPtrArray *packages, VsProblems *problems);

@@ -277,6 +277,7 @@ void vs_spec_free(VsSpec *spec)
     g_strfreev(spec->fail_on);
     g_ptr_array_unref(spec->services);
     g_strfreev(spec->kept);
+    g_ptr_array_unref(spec->files);
     g_ptr_array_unref(spec->pack_bindings);
     vs_pack_set_free(spec->pack_set);
     json_decref(spec->parameters);

@@ -74,13 +74,13 @@ typedef struct {
     bool online; /* it has a proxy: at Tier 0, only if it names a host */
     VsReleaseLimits release_limits;
 
-    GStrv command;          /* empty when neither the request nor the profile has one */
-    char *setup;            /* a script to run before it, or NULL */
-    char *prepare;          /* one to run before all else, outside the trace; or NULL */
-    GStrv fail_on;          /* the findings of the trace that fail the run; or NULL */
-    const char *home_files; /* the image's folder of the packs' files for $HOME, or NULL */
-    GPtrArray *services;    /* of VsService, in the order written */
-    GStrv env;              /* NAME=VALUE, each name once */
+    GStrv command;       /* empty when neither the request nor the profile has one */
+    char *setup;         /* a script to run before it, or NULL */
+    char *prepare;       /* one to run before all else, outside the trace; or NULL */
+    GStrv fail_on;       /* the findings of the trace that fail the run; or NULL */
+    GPtrArray *files;    /* of VsImageFile: those for $HOME, which come over the channel */
+    GPtrArray *services; /* of VsService, in the order written */
+    GStrv env;           /* NAME=VALUE, each name once */
     bool root;
     GPtrArray *inputs;    /* of VsInput */
     char *workspace;      /* a folder: absolute, with links resolved; or NULL */

@@ -14,6 +14,7 @@
 #include "guest/init/exit_causes.h"
 #include "guest/init/failure.h"
 #include "guest/init/forwarder.h"
+#include "guest/init/given_files.h"
 #include "guest/init/intercept.h"
 #include "guest/init/kept.h"
 #include "guest/init/machine.h"
@@ -292,6 +293,8 @@ static bool take_frame(Init *init, const VsFrame *frame)
         return true;
     case VS_FRAME_STEP:
         return add_step(&init->command, frame);
+    case VS_FRAME_FILE:
+        return vs_given_files_add(frame);
     case VS_FRAME_KEEP:
         return vs_words_add(&init->kept, frame->payload, frame->size);
     case VS_FRAME_CLOCK:

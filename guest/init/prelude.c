@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "guest/init/home_files.h"
+#include "guest/init/given_files.h"
 #include "guest/init/services.h"
 #include "guest/init/workload.h"
 #include "guest/wire/io.h"
@@ -41,6 +41,7 @@ bool vs_prelude_add(const VsFrame *frame, char **argv)
 void vs_prelude_clear(void)
 {
     step_count = 0;
+    vs_given_files_clear();
 }
 
 void vs_prelude_become(char **argv, int output)
@@ -66,13 +67,11 @@ static int run_to_end(const Step *step)
     return (int)vs_shell_status(status);
 }
 
-static int run_step(const Step *step, const char *home)
+static int run_step(const Step *step)
 {
     bool is_awaited = step + 1 < steps + step_count && step[1].head.kind == VS_STEP_AWAIT;
 
     switch (step->head.kind) {
-    case VS_STEP_HOME_FILES:
-        return !vs_home_files_copy(step->argv[0], home);
     case VS_STEP_SERVICE:
         return !vs_service_start(step->name, step->argv, is_awaited);
     case VS_STEP_AWAIT:
@@ -84,8 +83,10 @@ static int run_step(const Step *step, const char *home)
 
 int vs_prelude_run(void)
 {
+    if (!vs_given_files_write(getenv("HOME")))
+        return 1;
     for (size_t i = 0; i < step_count; i++) {
-        int status = run_step(&steps[i], getenv("HOME"));
+        int status = run_step(&steps[i]);
         if (status)
             return status;
     }

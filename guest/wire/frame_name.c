@@ -9,7 +9,7 @@ static const char *const names[] = {
     NAME(STARTED),     NAME(EXITED),   NAME(PACKED),       NAME(FAILED),  NAME(OPEN),
     NAME(AUTHORITIES), NAME(PORT),     NAME(LOCAL_TARGET), NAME(EVENT),   NAME(DIAL),
     NAME(STEP),        NAME(KEEP),     NAME(TERMINAL),     NAME(CLOCK),   NAME(LAUNCHED),
-    NAME(VOLUMES),     NAME(RESET),    NAME(WAITING),
+    NAME(VOLUMES),     NAME(RESET),    NAME(WAITING),      NAME(FILE),
 };
 _Static_assert(sizeof names / sizeof *names == VS_FRAME_TYPE_COUNT, "every frame has a name");
 

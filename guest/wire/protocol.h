@@ -54,6 +54,8 @@ typedef enum {
     VS_FRAME_RESET,
     /* Guest to host: a client waits, as all outbound connections are in use. */
     VS_FRAME_WAITING,
+    /* Host to guest, before START: VsFilePayload, a path, and content or a link's text. */
+    VS_FRAME_FILE,
     VS_FRAME_TYPE_COUNT,
 } VsFrameType;
 
@@ -128,12 +130,16 @@ enum {
     VS_STEP_SERVICE, /* it runs in the background */
     VS_STEP_AWAIT,   /* it is tried until it succeeds, which shows the last service to be ready */
     VS_STEP_PREPARE, /* it must succeed; it comes before all others, and is not traced */
-    VS_STEP_HOME_FILES, /* its one argument is a folder, whose contents are copied into $HOME */
 };
 
 typedef struct {
     uint32_t kind, patience_ms;
 } VsStepPayload;
+
+typedef struct {
+    uint32_t mode;
+    uint32_t path_size; /* 0 for more of the last file. A path is absolute, or under "~/" */
+} VsFilePayload;
 
 enum {
     VS_EXIT_OUT_OF_MEMORY = 1 << 0,

@@ -37,11 +37,42 @@ static void free_image_file(VsImageFile *file)
     g_free(file);
 }
 
+VsImageFile *vs_image_file_copy(const VsImageFile *file)
+{
+    VsImageFile copy = {.path = g_strdup(file->path),
+                        .content = file->content ? g_bytes_ref(file->content) : NULL,
+                        .link = g_strdup(file->link),
+                        .executable = file->executable};
+
+    return g_memdup2(&copy, sizeof copy);
+}
+
+GPtrArray *vs_image_files_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)free_image_file);
+}
+
+json_t *vs_image_files_identity(const GPtrArray *files)
+{
+    json_t *identity = json_object();
+
+    for (guint i = 0; i < files->len; i++) {
+        const VsImageFile *file = files->pdata[i];
+        g_autofree char *hash =
+            file->content ? g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, file->content) : NULL;
+        /* A link's text need not be UTF-8. */
+        g_autofree char *link = file->link ? g_strescape(file->link, NULL) : NULL;
+
+        json_object_set_new(identity, file->path,
+                            json_pack("[s?s?b]", hash, link, file->executable));
+    }
+    return identity;
+}
+
 VsAdditions *vs_additions_new(void)
 {
     VsAdditions additions = {.npm = g_ptr_array_new_with_free_func(g_free),
-                             .files =
-                                 g_ptr_array_new_with_free_func((GDestroyNotify)free_image_file)};
+                             .files = vs_image_files_new()};
 
     return g_memdup2(&additions, sizeof additions);
 }
@@ -55,17 +86,11 @@ void vs_additions_free(VsAdditions *additions)
 
 char *vs_additions_key(const VsAdditions *additions, const char *base)
 {
-    g_autoptr(json_t) identity = json_pack("{ss}", "", base);
+    g_autoptr(json_t) identity = vs_image_files_identity(additions->files);
 
+    json_object_set_new(identity, "", json_string(base));
     for (guint i = 0; i < additions->npm->len; i++)
         json_object_set_new(identity, additions->npm->pdata[i], json_true());
-    for (guint i = 0; i < additions->files->len; i++) {
-        const VsImageFile *file = additions->files->pdata[i];
-        g_autofree char *hash =
-            file->content ? g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, file->content) : NULL;
-        json_object_set_new(identity, file->path,
-                            json_pack("[s?s?b]", hash, file->link, file->executable));
-    }
     g_autofree char *text = json_dumps(identity, JSON_COMPACT | JSON_SORT_KEYS);
     return vs_cache_key(text);
 }
@@ -280,7 +305,7 @@ bool vs_additions_apply(const VsAdditions *additions, const char *base_volume, c
         repack = {.archive = g_strconcat(volume, ".tar", NULL),
                   .tree = g_strconcat(volume, ".files", NULL),
                   .members = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                  .links = g_ptr_array_new_with_free_func((GDestroyNotify)free_image_file)};
+                  .links = vs_image_files_new()};
     json_t *versions = json_array(), *paths = json_array();
 
     json_object_set_new(manifest, "npm", versions);

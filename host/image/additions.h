@@ -6,11 +6,17 @@
 #include "host/base/json.h"
 
 typedef struct {
-    char *path;      /* absolute, with no dot segment */
+    char *path;      /* with no dot segment; in an image, absolute */
     GBytes *content; /* or NULL for a link */
     char *link;
     bool executable;
 } VsImageFile;
+
+VsImageFile *vs_image_file_copy(const VsImageFile *file);
+/* An empty list that owns its VsImageFile. */
+GPtrArray *vs_image_files_new(void);
+/* An object that changes whenever the files do, whatever their order. */
+json_t *vs_image_files_identity(const GPtrArray *files);
 
 typedef struct {
     GPtrArray *npm;   /* of char*, as vs_npm_name() accepts them; each name once */

@@ -1,4 +1,6 @@
 """A pack of the test's own and a profile's setup, in real guests."""
+import hashlib
+import random
 import secrets
 
 import pytest
@@ -10,6 +12,7 @@ files:
   - {path: /etc/issue, source: issue.txt}
   - {path: ~/.config/tool/settings, content: "mine\\n"}
   - {path: /opt/x/bin/tool, source: tool.sh}
+  - {path: /opt/x/share, source: share}
 env: {GREETING: hello, PATH: /opt/x/bin:$PATH}
 """
 SERVICE = """
@@ -23,13 +26,17 @@ def write_pack(folder):
     (folder / "issue.txt").write_text("replaced\n")
     (folder / "tool.sh").write_text("#!/bin/sh\necho it runs\n")
     (folder / "tool.sh").chmod(0o755)
+    (folder / "share/doc").mkdir(parents=True)
+    (folder / "share/doc/notes").write_text("shared\n")
 
 
 def test_files_and_variables_arrive(voidseal, tmp_path):
     write_pack(tmp_path)
     result = voidseal.shell("salute; cat /etc/issue; cd; echo more >>.config/tool/settings;"
-                            "cat .config/tool/settings", "--tier=0", "--pack=./own.yaml")
-    assert (result.returncode, result.out) == (0, "hello\nreplaced\nmine\nmore\n"), result.err
+                            "cat .config/tool/settings /opt/x/share/doc/notes", "--tier=0",
+                            "--pack=./own.yaml")
+    assert (result.returncode, result.out) == (
+        0, "hello\nreplaced\nmine\nmore\nshared\n"), result.err
     assert result.report["packs"] == ["own"]
 
 
@@ -42,6 +49,32 @@ def test_each_layer_adds_to_path_and_a_source_stays_executable(voidseal, tmp_pat
                             "--pack=./second.yaml", "--env=PATH=$PATH:/$HOME:$HOMELY")
     assert result.out == ("it runs\n/home/sandbox/bin:/opt/x/bin:/usr/local/sbin:/usr/local/bin:"
                           "/usr/sbin:/usr/bin:/sbin:/bin:/second:/$HOME:$HOMELY\n"), result.err
+
+
+@pytest.mark.parametrize("tier", [0, 1])
+def test_a_folder_of_dotfiles_arrives_and_makes_no_image(voidseal, tmp_path, tier):
+    dots, deep = tmp_path / "dots", "long-" * 30
+    large = random.Random(1).randbytes(9 << 20)
+    for name, content in {".bashrc": b"one\r\n", "bin/go": b"#!/bin/sh\necho went\n", "empty": b"",
+                          "large": large, f"{deep}/a": b"", f"{deep}/b": b"", ".git/HEAD": b"x",
+                          ".ssh/config": b"x", ".netrc": b"x"}.items():
+        (dots / name).parent.mkdir(parents=True, exist_ok=True)
+        (dots / name).write_bytes(content)
+    (dots / "bin/go").chmod(0o755)
+    (dots / "outside").symlink_to(tmp_path / "dots.yaml")
+    (tmp_path / "dots.yaml").write_text("files: [{path: ~/, source: dots}]")
+    options = [f"--tier={tier}", "--pack=./dots.yaml"]
+    result = voidseal.shell(f"set -e; cd; cat .bashrc empty {deep}/[ab]; bin/go; sha256sum large;"
+                            "readlink outside; for x in outside .git .ssh .netrc; do "
+                            "test ! -e $x; done", *options)
+    assert (result.returncode, result.out) == (0, (
+        f"one\r\nwent\n{hashlib.sha256(large).hexdigest()}  large\n{tmp_path}/dots.yaml\n"
+    )), result.err
+    assert "the pack dots, as secret-shaped or special: ~/.netrc, ~/.ssh" in result.err
+    (dots / ".bashrc").write_text("two\n")
+    edited = voidseal.shell("cat ~/.bashrc", *options)
+    assert edited.out == "two\n"
+    assert edited.report["image"] == voidseal.shell("true", options[0]).report["image"]
 
 
 def test_setup_comes_first_and_a_key_needs_no_set_up(voidseal, internet, tmp_path):
