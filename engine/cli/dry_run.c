@@ -99,6 +99,8 @@ static void print_text(const VsRun *run)
         print_row("daemon", "%s", spec->backend->address);
     if (spec->parent_disk)
         print_row("disk", "%s", spec->parent_disk);
+    else
+        print_row("release", "%s", spec->release);
     print_row("limits", "memory %s, cpus %u, disk %s, timeout %s", memory, spec->cpus, disk,
               timeout);
     for (const char *const *limit = vs_backend_unenforced(spec->backend); limit && *limit; limit++)
@@ -174,6 +176,7 @@ static void print_json(const VsRun *run)
         {"root", json_boolean(spec->root)},
         {"env", vs_json_strings(spec->env)},
         {"services", services},
+        {"release", vs_json_text(spec->parent_disk ? NULL : spec->release)},
         {"packages", vs_json_strings(spec->packages)},
         {"parent_disk", vs_json_text(spec->parent_disk)},
         {"memory", json_integer((json_int_t)spec->memory)},

@@ -36,6 +36,7 @@ static struct {
         VS_LIST_OPTION("allow", &fetch.run.request.allow, "HOST", "Grant a further host"),         \
         VS_LIST_OPTION("allow-local", &fetch.run.request.allow_local, "HOST:PORT",                 \
                        "Grant a local server"),                                                    \
+        VS_TEXT_OPTION("release", &fetch.run.request.release, "NAME", VS_RELEASE_NAMES),           \
         VS_TEXT_OPTION("timeout", &fetch.run.request.timeout, "TIME", "30m unless given"),         \
         VS_TEXT_OPTION("memory", &fetch.run.request.memory, "SIZE", "Such as 2GiB"),               \
         VS_TEXT_OPTION("disk", &fetch.run.request.disk, "SIZE", "The most that the VM may write"), \
@@ -231,7 +232,7 @@ static void announce(const char *id)
         puts(id);
 }
 
-static int keep_results(const VsResults *results)
+static int keep_results(const VsResults *results, const char *release)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(VsBundle) bundle = NULL;
@@ -239,7 +240,7 @@ static int keep_results(const VsResults *results)
     if (results->held->count)
         vs_fail(&error, "some of the files did not come out of the VM");
     else
-        bundle = vs_bundle_make(fetch.run.out, fetch.kind, fetch.request, &error);
+        bundle = vs_bundle_make(fetch.run.out, fetch.kind, release, fetch.request, &error);
     if (bundle && !matches_pin(bundle))
         return VS_EXIT_NO;
     if (!bundle || !vs_bundle_publish(bundle, &error)) {
@@ -264,7 +265,7 @@ static int run_builder(const VsBundleDraft *draft)
     g_autoptr(VsRun) run = vs_run_new(&fetch.run);
     int status = vs_run_execute(run);
     if (status == 0)
-        return keep_results(&run->results);
+        return keep_results(&run->results, run->spec->release);
     if (vs_run_outcome(run) != VS_OUTCOME_WORKLOAD_FAILED)
         return status;
 

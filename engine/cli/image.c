@@ -55,6 +55,7 @@ static int build(int argc, char **argv)
     static gboolean rebuild;
     static const GOptionEntry entries[] = {
         VS_TEXT_OPTION("profile", &request.profile, "NAME|FILE", "With this profile's packages"),
+        VS_TEXT_OPTION("release", &request.release, "NAME", VS_RELEASE_NAMES),
         VS_LIST_OPTION("package", &request.packages, "DEB", "With this Debian package"),
         VS_LIST_OPTION("pack", &request.packs, "NAME", "With this pack's programs and files"),
         VS_TEXT_OPTION("format", &format, "qcow2|vhdx",
@@ -151,10 +152,14 @@ static void print_image(const json_t *image)
     const json_t *packages = json_object_get(image, "packages");
     const json_t *npm = json_object_get(image, "npm");
     size_t files = json_array_size(json_object_get(image, "files"));
+    const char *release = vs_json_string(image, "release");
     g_autofree char *base = vs_escape_name(vs_json_string(image, "base"));
 
     printf("%-12s  %-10s  %-20s  %s", vs_json_string(image, "id"), size,
-           vs_json_string(image, "built"), *base ? base : "base");
+           vs_json_string(image, "built"),
+           *base      ? base
+           : *release ? release
+                      : "base");
     for (size_t i = 0; i < json_array_size(packages); i++)
         printf(" + %s", json_string_value(json_array_get(packages, i)) ?: "");
     for (size_t i = 0; i < json_array_size(npm); i++)

@@ -90,6 +90,9 @@ VsGuest *vs_guest_new(const VsLaunchConfig *config, const char *folder)
                         ->path;
     if (config->kept)
         guest->kept = add_volume(guest, "kept", VS_VOLUME_KEPT, g_strdup(config->kept), NULL)->path;
+    if (config->boot)
+        add_shared(guest, "modules", VS_VOLUME_MODULES, config->boot->modules,
+                   config->boot->kernel_id);
     if (config->seed)
         add_shared(guest, "seed", VS_VOLUME_OTHER, config->seed->path, config->seed->id);
     if (config->boot_disk)

@@ -5,6 +5,39 @@
 #include "engine/spec/profile.h"
 #include "host/bundle/shelf.h"
 
+const char *vs_bundles_release(char *const *entries, const VsNode *asked, VsProblems *problems)
+{
+    const char *needed = asked ? vs_release_find(asked->text) : NULL, *preferred = NULL;
+    const char *needer = NULL;
+
+    for (; *entries; entries++) {
+        g_autofree char *reference = g_strndup(*entries, strcspn(*entries, ":"));
+        /* One that does not open is refused as it is attached. */
+        g_autofree char *id = vs_bundle_resolve(reference, NULL);
+        g_autoptr(VsBundle) bundle = id ? vs_bundle_open(id, NULL) : NULL;
+        const char *own = bundle ? vs_release_find(vs_bundle_release(bundle)) : NULL;
+
+        preferred = preferred ?: own;
+        if (!own || !vs_bundle_needs_release(bundle) || own == needed)
+            continue;
+        if (!needed) {
+            needed = own;
+            needer = *entries;
+        } else if (needer) {
+            vs_problem(problems, (VsPlace){"--bundle"},
+                       "bundle %s is for %s, and bundle %s for %s\n  fetch one of them again, with "
+                       "--release",
+                       vs_quoted(problems, needer), needed, vs_quoted(problems, reference), own);
+        } else {
+            vs_problem(problems, asked->place,
+                       "bundle %s is for %s, not %s\n  ask for no release, or fetch the bundle "
+                       "again with --release %s",
+                       vs_quoted(problems, reference), own, needed, needed);
+        }
+    }
+    return needed ?: preferred ?: VS_DEFAULT_RELEASE;
+}
+
 /* `entry` is REF or REF:NAME. */
 static bool attach(VsSpec *spec, const char *entry, GString *places, GError **error)
 {

@@ -2,6 +2,11 @@
 #pragma once
 
 #include "engine/spec/spec.h"
+#include "host/yaml/fields.h"
+
+/* The guest's release: the one `asked` for (may be NULL), or the one that the bundles are for, or
+ * the default. It is a problem if a bundle would not install on it. */
+const char *vs_bundles_release(char *const *entries, const VsNode *asked, VsProblems *problems);
 
 /* Adds the spec's bundles to its inputs, and VOIDSEAL_BUNDLES to its variables. */
 bool vs_bundles_attach(VsSpec *spec, GError **error);

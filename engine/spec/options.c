@@ -99,6 +99,7 @@ VsProfile *vs_options_read(const VsRequest *request, VsProblems *problems)
     read_value(options, "--cpus", request->cpus, problems);
     read_value(options, "--disk", request->disk, problems);
     read_value(options, "--timeout", request->timeout, problems);
+    read_value(options, "--release", request->release, problems);
     read_inputs(options, request->inputs, problems);
     read_env(options, request->env, problems);
     vs_profile_set(options, "packages", list_of(options, "--package", request->packages), problems);

@@ -10,6 +10,7 @@ typedef struct {
     GHashTable *owners; /* from a thing's description to the pack that claimed it */
     VsProblems *problems;
     GPtrArray *home_files;
+    const char *release;
 } Merge;
 
 static bool claim(Merge *merge, const VsPack *pack, VsPlace place, const char *kind,
@@ -146,9 +147,10 @@ static GStrv list_hosts(const VsPack *pack, const VsRegistry *registry)
 static VsPackUse take(Merge *merge, const VsPack *pack, bool egress)
 {
     VsPackSet *set = merge->set;
-    g_autoptr(VsRegistry) registry = egress && pack->registry && !set->trouble
-                                         ? vs_registry_ask(pack->registry, &set->trouble)
-                                         : NULL;
+    g_autoptr(VsRegistry) registry =
+        egress && pack->registry && !set->trouble
+            ? vs_registry_ask(pack->registry, merge->release, &set->trouble)
+            : NULL;
 
     take_files(merge, pack, registry);
     take_npm(merge, pack);
@@ -203,8 +205,8 @@ void vs_spec_packs(VsSpec *spec, GPtrArray *packs, GPtrArray *packages, VsProble
     g_array_set_clear_func(set->uses, clear_use);
     for (guint i = 0; i < packs->len; i++) {
         const VsPack *pack = packs->pdata[i];
-        VsPackUse use =
-            take(&(Merge){set, owners, problems, spec->files}, pack, spec->policy.egress);
+        VsPackUse use = take(&(Merge){set, owners, problems, spec->files, spec->release}, pack,
+                             spec->policy.egress);
 
         g_array_append_val(set->uses, use);
         g_ptr_array_extend(packages, pack->packages, NULL, NULL);

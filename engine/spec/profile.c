@@ -28,6 +28,16 @@ static bool accept_sha256(const VsNode *hash, VsProblems *problems)
     return false;
 }
 
+static bool accept_release(const VsNode *name, VsProblems *problems)
+{
+    if (vs_release_find(name->text))
+        return true;
+    vs_problem(problems, name->place,
+               "%s is not a release that a guest can be\n  use " VS_RELEASE_NAMES,
+               vs_quoted(problems, name->text));
+    return false;
+}
+
 /* The entry is not quoted: someone may have written the secret's value there. */
 static bool accept_secret(const VsNode *name, VsProblems *problems)
 {
@@ -167,6 +177,7 @@ static const VsField profile_fields[] = {
     {"parameters", keep_node, AT(parameters), "{rounds: {type: number}}"},
     {"inputs", decode_inputs, AT(inputs), "[{source: ./tool.py}]"},
     {"include", vs_decode_texts, AT(include), "[tests/certs]"},
+    {"release", vs_decode_text, AT(release), VS_OLDER_RELEASE, .accept = accept_release},
     {"packages", vs_decode_texts, AT(packages), "[python3-lz4]", .accept = vs_accept_package},
     {"packs", vs_decode_texts, AT(packs), "[github]", .accept = vs_accept_pack_name},
     {"bundles", vs_decode_texts, AT(bundles), "[wheels]"},

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "backends/registry/registry.h"
+#include "engine/spec/bundles.h"
 #include "engine/spec/inputs.h"
 #include "engine/spec/lookup.h"
 #include "engine/spec/options.h"
@@ -101,7 +102,6 @@ static void merge_workload(VsSpec *spec, const VsProfile *profile, const VsProfi
     spec->setup = profile->setup ? g_strdup(profile->setup->text) : NULL;
     spec->env = vs_env_merge(vs_env_merge(spec->env, profile->env), options->env);
     spec->services = g_ptr_array_ref(profile->services);
-    spec->bundles = unite(profile->bundles, options->bundles);
     spec->allow = unite(profile->allow, options->allow);
     spec->profile_allow = unite(profile->allow, profile->allow);
     spec->allow_local = unite(profile->allow_local, options->allow_local);
@@ -215,6 +215,9 @@ VsSpec *vs_spec_make(const VsRequest *request, GError **error)
             include = NULL;
         }
     }
+    spec->bundles = unite(profile->bundles, options->bundles);
+    spec->release =
+        vs_bundles_release(spec->bundles, options->release ?: profile->release, problems);
     merge_packs(spec, request, profile, options, problems);
     merge_workload(spec, profile, options);
     vs_spec_workspace(spec, request, profile, problems);
@@ -259,7 +262,7 @@ VsImage *vs_spec_image(const VsSpec *spec, bool rebuild, GError **error)
 {
     if (!vs_pack_set_check(spec->pack_set, error))
         return NULL;
-    return vs_image_get(spec->packages, spec->pack_set->additions, rebuild, error);
+    return vs_image_get(spec->release, spec->packages, spec->pack_set->additions, rebuild, error);
 }
 
 void vs_spec_free(VsSpec *spec)

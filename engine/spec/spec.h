@@ -17,7 +17,7 @@ typedef struct {
 /* The options as typed. NULL means not given. */
 typedef struct {
     char *tier, *profile, *timeout, *memory, *cpus, *disk, *workspace, *history, *prompt;
-    char *name, *parent_disk, *stop_timeout;
+    char *name, *parent_disk, *stop_timeout, *release;
     GStrv inputs, include, env, packages, packs, bundles, allow, allow_local, secrets;
     GStrv no_packs, settings, command, publish, yara;
     VsHypervisor hypervisor;
@@ -88,6 +88,7 @@ typedef struct {
     bool history;         /* the workspace's git history goes in */
     GStrv bundles;        /* references as written, each once */
     GStrv include;        /* absolute */
+    const char *release;  /* of Debian, as vs_release_find() gives it */
     GStrv packages;       /* sorted, each once */
     GStrv packs;          /* with those that they bring, and without those that were replaced */
     GStrv allow, allow_local, secrets;

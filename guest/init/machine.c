@@ -5,6 +5,7 @@
 #include <linux/random.h>
 #include <net/if.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -17,7 +18,9 @@
 #include "guest/init/failure.h"
 #include "guest/init/hosted.h"
 #include "guest/init/memory_guard.h"
+#include "guest/init/modules.h"
 #include "guest/init/serial_port.h"
+#include "guest/init/tunable.h"
 #include "guest/init/volumes.h"
 #include "guest/wire/io.h"
 
@@ -165,15 +168,9 @@ static bool enter_root(void)
             return vs_cannot("create", links[i][1]);
     return mount_at("proc", "/proc", "proc", INERT, NULL) &&
            mount_at("sysfs", "/sys", "sysfs", INERT, NULL) &&
+           mount_at("cgroup2", "/sys/fs/cgroup", "cgroup2", INERT, NULL) &&
            mount_at("devpts", "/dev/pts", "devpts", MS_NOSUID, "gid=5,mode=620,ptmxmode=666") &&
            mount_at("shm", "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777");
-}
-
-static bool set_tunable(const char *path, const char *value)
-{
-    vs_autofd int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-    return (fd >= 0 && vs_write_all(fd, value, strlen(value))) || vs_cannot("set", path);
 }
 
 static bool raise_loopback(void)
@@ -184,14 +181,27 @@ static bool raise_loopback(void)
     return ioctl(fd, SIOCSIFFLAGS, &request) == 0 || vs_cannot("bring up", "loopback");
 }
 
+static bool attach_modules(void)
+{
+    char partition[64];
+
+    if (boot == BOOT_DIRECT)
+        return vs_modules_attach(vs_volume_device(VS_VOLUME_MODULES));
+    if (boot == BOOT_DISK)
+        return vs_modules_attach(vs_volume_partition(VS_VOLUME_SYSTEM, "2"));
+    /* A disk that an earlier voidseal exported has none. */
+    snprintf(partition, sizeof partition, "%s3", vs_volume_device(VS_VOLUME_SYSTEM));
+    return access(partition, F_OK) != 0 || vs_modules_attach(partition);
+}
+
 static bool configure_root(void)
 {
-    if (boot == BOOT_HOSTED && !vs_hosted_configure())
+    if (boot == BOOT_HOSTED ? !vs_hosted_configure() : !attach_modules())
         return false;
     /* Early write-back leaves more on the scratch volume if the guest crashes. */
-    return raise_loopback() && set_tunable("/proc/sys/kernel/hostname", "voidseal") &&
-           set_tunable("/etc/resolv.conf", "nameserver 127.0.0.1\n") &&
-           set_tunable("/proc/sys/vm/dirty_expire_centisecs", "500");
+    return raise_loopback() && vs_set_tunable("/proc/sys/kernel/hostname", "voidseal") &&
+           vs_set_tunable("/etc/resolv.conf", "nameserver 127.0.0.1\n") &&
+           vs_set_tunable("/proc/sys/vm/dirty_expire_centisecs", "500");
 }
 
 static int open_outbox(void)

@@ -19,6 +19,7 @@
 #include "guest/init/kept.h"
 #include "guest/init/machine.h"
 #include "guest/init/memory_guard.h"
+#include "guest/init/modules.h"
 #include "guest/init/prelude.h"
 #include "guest/init/processors.h"
 #include "guest/init/services.h"
@@ -468,6 +469,8 @@ int main(int argc, char **argv)
     Init init = {.in_vm = argc < 2 || strcmp(argv[1], "--container") != 0, .streams.terminal = -1};
     int channel = VS_CONTAINER_CHANNEL_FD;
 
+    if (getpid() != 1 && strcmp(argv[0], VS_MODPROBE) == 0)
+        vs_modules_probe(argv);
     /* It signals every process that it can, so it must not run anywhere else. */
     if (getpid() != 1)
         return 125;

@@ -86,6 +86,7 @@ typedef enum {
     VS_VOLUME_UNSAVED,
     VS_VOLUME_OUTBOX,
     VS_VOLUME_KEPT,
+    VS_VOLUME_MODULES, /* the kernel's; a disk that the firmware boots has them in a partition */
     VS_VOLUME_ROLE_COUNT,
 } VsVolumeRole;
 

@@ -79,7 +79,30 @@ static bool protect(const char *folder, const char *path, bool executable, GErro
            vs_fail_errno(error, "cannot protect %s", full);
 }
 
-VsBundle *vs_bundle_make(const char *folder, const char *kind, char *const *request, GError **error)
+static bool depends_on_release(const char *kind)
+{
+    return !g_str_equal(kind, "git") && !g_str_equal(kind, "file");
+}
+
+const char *vs_bundle_release(const VsBundle *bundle)
+{
+    const char *release = vs_json_string(bundle->manifest, "release");
+
+    if (!depends_on_release(vs_json_string(bundle->manifest, "kind")))
+        return NULL;
+    /* One that names none is from when guests had only this release. */
+    return *release ? release : "bookworm";
+}
+
+bool vs_bundle_needs_release(const VsBundle *bundle)
+{
+    const char *kind = vs_json_string(bundle->manifest, "kind");
+
+    return g_str_equal(kind, "pip") || g_str_equal(kind, "apt");
+}
+
+VsBundle *vs_bundle_make(const char *folder, const char *kind, const char *release,
+                         char *const *request, GError **error)
 {
     g_autofree char *path = g_build_filename(folder, VS_BUNDLE_MANIFEST, NULL);
     json_t *files = json_array(), *file;
@@ -89,6 +112,8 @@ VsBundle *vs_bundle_make(const char *folder, const char *kind, char *const *requ
     char id[VS_SHA256_HEX_SIZE];
     size_t i;
 
+    if (depends_on_release(kind))
+        json_object_set_new(manifest, "release", json_string(release));
     /* Whatever the guest left under the manifest's name counts for nothing. */
     if (!vs_remove_tree(path, error) || !list_files(folder, "", 0, files, error))
         return NULL;

@@ -11,18 +11,24 @@
 
 typedef struct {
     char *id, *folder;
-    json_t *manifest; /* format, kind, request, and files: path, size, sha256, executable */
+    json_t
+        *manifest; /* format, kind, release, request, and files: path, size, sha256, executable */
 } VsBundle;
 
 /* Hashes what a guest left in `folder`, writes the manifest there, and makes the files read-only.
- * `request` lists what was asked for. */
-VsBundle *vs_bundle_make(const char *folder, const char *kind, char *const *request,
-                         GError **error);
+ * `request` lists what was asked for, and `release` is that guest's. */
+VsBundle *vs_bundle_make(const char *folder, const char *kind, const char *release,
+                         char *const *request, GError **error);
 
 /* Reads the manifest in `folder`, and refuses unless it hashes to `id`. Reads no other file. */
 VsBundle *vs_bundle_load(const char *folder, const char *id, GError **error);
 void vs_bundle_free(VsBundle *bundle);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VsBundle, vs_bundle_free)
+
+/* The guest's release that it was fetched for, or NULL if its kind does not depend on one. */
+const char *vs_bundle_release(const VsBundle *bundle);
+/* Whether it installs on no other. */
+bool vs_bundle_needs_release(const VsBundle *bundle);
 
 /* Reads every file, and refuses with the first difference from the manifest. */
 bool vs_bundle_verify(const VsBundle *bundle, GError **error);

@@ -39,10 +39,7 @@ static char *unpack_kernel(const VsRecipe *recipe, const char *root, GError **er
         vs_fail(error, "Debian's kernel package has no modules");
         return NULL;
     }
-    const char *depmod_argv[] = {"depmod", "--basedir", root, *versions, NULL};
-    return vs_tool_run(&(VsTool){.argv = depmod_argv, .package = "kmod"}, error)
-               ? g_strdup(*versions)
-               : NULL;
+    return g_strdup(*versions);
 }
 
 static bool run_supermin(const char *root, const char *version, const char *target, GError **error)
@@ -92,7 +89,7 @@ static bool build(const char *folder, G_GNUC_UNUSED char **name, void *recipe, G
 
 VsCacheEntry *vs_appliance_get(GError **error)
 {
-    g_autoptr(VsRecipe) recipe = vs_recipe_load("kernel", NULL, error);
+    g_autoptr(VsRecipe) recipe = vs_recipe_load("kernel", NULL, NULL, error);
 
     if (!recipe)
         return NULL;

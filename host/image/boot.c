@@ -13,6 +13,7 @@
 #include "host/store/paths.h"
 
 #define KEPT_INITRAMFS 4
+#define MODULES "modules.squashfs"
 
 static const char *find_member(char *const *listing, const char *marker)
 {
@@ -61,6 +62,36 @@ static bool keep_loaders(const char *squashfs, char *const *listing, char *const
     return true;
 }
 
+/* Packs what the recipe's last step has put in /volume. */
+static bool keep_modules(const char *squashfs, const char *folder, GString *hashes, GError **error)
+{
+    g_autofree char *volume = g_build_filename(folder, MODULES, NULL);
+    const char *argv[] = {"sqfs2tar", "--subdir", "volume", "--keep-as-dir", squashfs, NULL};
+    char sha256[VS_SHA256_HEX_SIZE];
+    int archive[2];
+
+    if (pipe2(archive, O_CLOEXEC) != 0)
+        return vs_fail_errno(error, "cannot create a pipe");
+
+    VsToolRun *packer = vs_squashfs_packer(archive[0], volume, error);
+    vs_close(&archive[0]);
+    bool ok =
+        packer &&
+        vs_tool_run(&(VsTool){.argv = argv, .package = "squashfs-tools-ng", .output = archive[1]},
+                    error);
+    vs_close(&archive[1]);
+    if ((packer && !vs_tool_finish(packer, NULL, NULL, ok ? error : NULL)) || !ok)
+        return false;
+
+    vs_autofd int fd = open(volume, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || fchmod(fd, 0444) != 0 || fsync(fd) != 0)
+        return vs_fail_errno(error, "cannot finish %s", volume);
+    if (!vs_sha256_file(volume, sha256, error))
+        return false;
+    g_string_append_printf(hashes, "-%.6s", sha256);
+    return true;
+}
+
 static bool build_kernel(const char *folder, char **name, void *data, GError **error)
 {
     const VsRecipe *recipe = data;
@@ -68,7 +99,7 @@ static bool build_kernel(const char *folder, char **name, void *data, GError **e
     g_autofree char *kernel = g_build_filename(folder, "vmlinuz", NULL);
     g_auto(GStrv) modules = vs_recipe_list(recipe, "modules");
     g_auto(GStrv) loaders = vs_recipe_list(recipe, "loaders");
-    g_autoptr(GString) loader_hashes = g_string_new(NULL);
+    g_autoptr(GString) hashes = g_string_new(NULL);
     char sha256[VS_SHA256_HEX_SIZE];
 
     vs_say("fetching the guest kernel%s; this happens once", *loaders ? " and boot loaders" : "");
@@ -83,7 +114,8 @@ static bool build_kernel(const char *folder, char **name, void *data, GError **e
 
     g_auto(GStrv) listing = g_strsplit(described, "\n", -1);
     if (!keep_member(squashfs, listing, "boot/vmlinuz-", folder, "vmlinuz", error) ||
-        !keep_loaders(squashfs, listing, loaders, folder, loader_hashes, error))
+        !keep_loaders(squashfs, listing, loaders, folder, hashes, error) ||
+        !keep_modules(squashfs, folder, hashes, error))
         return false;
     for (int i = 0; modules[i]; i++) {
         g_autofree char *marker = g_strdup_printf("/%s.ko ", modules[i]);
@@ -93,7 +125,7 @@ static bool build_kernel(const char *folder, char **name, void *data, GError **e
     }
     if (!vs_remove_tree(squashfs, error) || !vs_sha256_file(kernel, sha256, error))
         return false;
-    *name = g_strdup_printf("%.12s-%.6s%s", sha256, recipe->key, loader_hashes->str);
+    *name = g_strdup_printf("%.12s-%.6s%s", sha256, recipe->key, hashes->str);
     return true;
 }
 
@@ -152,7 +184,7 @@ static bool build_initramfs(const char *folder, G_GNUC_UNUSED char **name, void 
 
 static VsBoot *get(const char *recipe_name, bool rebuild, GError **error)
 {
-    g_autoptr(VsRecipe) recipe = vs_recipe_load(recipe_name, NULL, error);
+    g_autoptr(VsRecipe) recipe = vs_recipe_load(recipe_name, NULL, NULL, error);
     g_autoptr(VsBoot) boot = g_new0(VsBoot, 1);
     g_autofree char *init = vs_helper_path("voidseal-init");
     char init_hash[VS_SHA256_HEX_SIZE];
@@ -170,8 +202,8 @@ static VsBoot *get(const char *recipe_name, bool rebuild, GError **error)
     if (!boot->kernel_entry)
         return NULL;
 
-    g_autofree char *kernel_id = g_path_get_basename(boot->kernel_entry->path);
-    boot->id = g_strdup_printf("%s-%.12s", kernel_id, init_hash);
+    boot->kernel_id = g_path_get_basename(boot->kernel_entry->path);
+    boot->id = g_strdup_printf("%s-%.12s", boot->kernel_id, init_hash);
     boot->initramfs_entry = vs_cache_get(&(VsCacheRequest){.cache = VS_INITRAMFS_CACHE,
                                                            .key = boot->id,
                                                            .build = build_initramfs,
@@ -180,6 +212,7 @@ static VsBoot *get(const char *recipe_name, bool rebuild, GError **error)
     if (!boot->initramfs_entry)
         return NULL;
     boot->kernel = g_build_filename(boot->kernel_entry->path, "vmlinuz", NULL);
+    boot->modules = g_build_filename(boot->kernel_entry->path, MODULES, NULL);
     boot->initramfs = g_build_filename(boot->initramfs_entry->path, "initramfs", NULL);
     return g_steal_pointer(&boot);
 }
@@ -202,6 +235,8 @@ void vs_boot_free(VsBoot *boot)
     vs_cache_entry_free(boot->initramfs_entry);
     g_free(boot->kernel);
     g_free(boot->initramfs);
+    g_free(boot->modules);
+    g_free(boot->kernel_id);
     g_free(boot->id);
     g_free(boot);
 }

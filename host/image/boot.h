@@ -9,7 +9,9 @@
 typedef struct {
     VsCacheEntry *kernel_entry, *initramfs_entry;
     char *kernel, *initramfs;
-    char *id; /* changes with the kernel and with init */
+    char *modules;   /* a squashfs file: those that the guest loads on demand, and their modprobe */
+    char *kernel_id; /* changes with the kernel and with those */
+    char *id;        /* changes with the kernel and with init */
 } VsBoot;
 
 VsBoot *vs_boot_get(bool rebuild, GError **error);

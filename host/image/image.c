@@ -102,9 +102,9 @@ VsImage *vs_image_make(const VsImageOrder *order, GError **error)
     return image;
 }
 
-VsImage *vs_image_find(char *const *packages)
+VsImage *vs_image_find(const char *release, char *const *packages)
 {
-    g_autoptr(VsRecipe) recipe = vs_recipe_load("base", packages, NULL);
+    g_autoptr(VsRecipe) recipe = vs_recipe_load("base", release, packages, NULL);
 
     return recipe ? open_image(vs_cache_find(VS_IMAGE_CACHE, recipe->key)) : NULL;
 }
@@ -121,6 +121,7 @@ static bool bootstrap(const char *volume, json_t *manifest, void *data, GError *
     g_autofree char *extra = g_strjoinv(", ", order->recipe->extra_packages);
 
     vs_say("building the guest image%s%s; this happens once", *extra ? " with " : "", extra);
+    json_object_set_new(manifest, "release", json_string(order->recipe->release));
     json_object_set_new(manifest, "packages", vs_json_strings(order->recipe->extra_packages));
     return vs_recipe_build(order->recipe, volume, error);
 }
@@ -128,8 +129,8 @@ static bool bootstrap(const char *volume, json_t *manifest, void *data, GError *
 static bool extend(const char *volume, json_t *manifest, void *data, GError **error)
 {
     const Order *order = data;
-    g_autoptr(VsImage) base =
-        vs_image_get(order->recipe->extra_packages, NULL, order->rebuild, error);
+    g_autoptr(VsImage) base = vs_image_get(order->recipe->release, order->recipe->extra_packages,
+                                           NULL, order->rebuild, error);
 
     if (!base)
         return false;
@@ -139,10 +140,10 @@ static bool extend(const char *volume, json_t *manifest, void *data, GError **er
                               error);
 }
 
-VsImage *vs_image_get(char *const *packages, const VsAdditions *additions, bool rebuild,
-                      GError **error)
+VsImage *vs_image_get(const char *release, char *const *packages, const VsAdditions *additions,
+                      bool rebuild, GError **error)
 {
-    g_autoptr(VsRecipe) recipe = vs_recipe_load("base", packages, error);
+    g_autoptr(VsRecipe) recipe = vs_recipe_load("base", release, packages, error);
 
     if (!recipe)
         return NULL;

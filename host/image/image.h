@@ -3,6 +3,7 @@
 
 #include "host/base/json.h"
 #include "host/image/additions.h"
+#include "host/image/release.h"
 #include "host/store/cache.h"
 
 #define VS_IMAGE_CACHE "images"
@@ -30,16 +31,16 @@ typedef struct {
 /* Finds the image, or has it filled. */
 VsImage *vs_image_make(const VsImageOrder *order, GError **error);
 
-/* The base image plus `packages` (sorted; may be NULL) and `additions` (may be NULL). */
-VsImage *vs_image_get(char *const *packages, const VsAdditions *additions, bool rebuild,
-                      GError **error);
+/* The base image of `release` plus `packages` (sorted) and `additions`. Any may be NULL. */
+VsImage *vs_image_get(const char *release, char *const *packages, const VsAdditions *additions,
+                      bool rebuild, GError **error);
 /* NULL if it has not been built. */
-VsImage *vs_image_find(char *const *packages);
+VsImage *vs_image_find(const char *release, char *const *packages);
 void vs_image_free(VsImage *image);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VsImage, vs_image_free)
 
 /* The same contents as a folder that belongs to the cells' user. Unpacked on first need. */
 char *vs_image_tree(const VsImage *image, GError **error);
 
-/* One object for each image: id, sha256, packages, npm, files, size, built. */
+/* One object for each image: id, sha256, release, packages, npm, files, size, built. */
 json_t *vs_image_list(void);

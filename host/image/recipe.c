@@ -29,7 +29,8 @@ static char *read_seed_file(const char *name, GString *identity, GError **error)
     return g_steal_pointer(&path);
 }
 
-VsRecipe *vs_recipe_load(const char *name, char *const *extra_packages, GError **error)
+VsRecipe *vs_recipe_load(const char *name, const char *release, char *const *extra_packages,
+                         GError **error)
 {
     g_autoptr(VsRecipe) recipe = g_new0(VsRecipe, 1);
     g_autoptr(GString) identity = g_string_new(NULL);
@@ -42,6 +43,9 @@ VsRecipe *vs_recipe_load(const char *name, char *const *extra_packages, GError *
     g_autofree char *finish = g_key_file_get_string(recipe->keys, GROUP, "finish", NULL);
     if (finish && !(recipe->finish = read_seed_file(finish, identity, error)))
         return NULL;
+
+    recipe->release = release ?: VS_DEFAULT_RELEASE;
+    g_string_append_printf(identity, "\nrelease %s", recipe->release);
 
     g_auto(GStrv) own = vs_recipe_list(recipe, "packages");
     g_autoptr(GStrvBuilder) extra = g_strv_builder_new();
@@ -69,11 +73,6 @@ void vs_recipe_free(VsRecipe *recipe)
 GStrv vs_recipe_list(const VsRecipe *recipe, const char *key)
 {
     return g_key_file_get_string_list(recipe->keys, GROUP, key, NULL, NULL) ?: g_new0(char *, 1);
-}
-
-char *vs_recipe_suite(const VsRecipe *recipe)
-{
-    return g_key_file_get_string(recipe->keys, GROUP, "suite", NULL);
 }
 
 static bool has_subordinate_ids(const char *table)
@@ -128,7 +127,7 @@ static void add_recipe_values(GPtrArray *argv, const char *option, const VsRecip
 static GPtrArray *bootstrap_arguments(const VsRecipe *recipe, char *const *sources)
 {
     GPtrArray *argv = g_ptr_array_new_with_free_func(g_free);
-    g_autofree char *suite = vs_recipe_suite(recipe);
+    g_autofree char *variant = g_key_file_get_string(recipe->keys, GROUP, "variant", NULL);
 
     add_each(argv, "",
              (char *[]){"mmdebstrap", "--mode=unshare", "--format=tar", "--architectures=amd64",
@@ -144,10 +143,10 @@ static GPtrArray *bootstrap_arguments(const VsRecipe *recipe, char *const *sourc
         /* "upload" reads the script as the user, who can reach it; mmdebstrap's ids may not. */
         g_autofree char *quoted = g_shell_quote(recipe->finish);
         g_autofree char *upload = g_strconcat("upload ", quoted, " /finish", NULL);
-        add_each(argv, "--customize-hook=",
+        add_each(argv, g_strcmp0(variant, "extract") ? "--customize-hook=" : "--extract-hook=",
                  (char *[]){upload, "chroot \"$1\" sh /finish", "rm \"$1/finish\"", NULL});
     }
-    add_each(argv, "", (char *[]){suite, "-", NULL});
+    add_each(argv, "", (char *[]){(char *)recipe->release, "-", NULL});
     add_each(argv, "", sources);
     g_ptr_array_add(argv, NULL);
     return argv;
@@ -196,8 +195,7 @@ bool vs_recipe_build(const VsRecipe *recipe, const char *squashfs, GError **erro
         !check_space(VS_BUILD_SITES, error))
         return false;
 
-    g_autofree char *suite = vs_recipe_suite(recipe);
-    g_autoptr(VsDebianSources) sources = vs_debian_sources(suite, false, error);
+    g_autoptr(VsDebianSources) sources = vs_debian_sources(recipe->release, false, error);
     g_autoptr(VsBuildSite) site = sources ? vs_build_site_open(error) : NULL;
     if (!site)
         return false;

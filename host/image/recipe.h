@@ -3,22 +3,24 @@
 #pragma once
 
 #include "host/base/tool.h"
+#include "host/image/release.h"
 
 typedef struct {
     GKeyFile *keys;
+    const char *release;
     GStrv extra_packages;
     char *finish; /* the path of its last step, or NULL */
     char *key;    /* changes whenever the result should */
 } VsRecipe;
 
-VsRecipe *vs_recipe_load(const char *name, char *const *extra_packages, GError **error);
+/* `release` is one that vs_release_find() gave, or NULL for the default. */
+VsRecipe *vs_recipe_load(const char *name, const char *release, char *const *extra_packages,
+                         GError **error);
 void vs_recipe_free(VsRecipe *recipe);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VsRecipe, vs_recipe_free)
 
 /* Never NULL. */
 GStrv vs_recipe_list(const VsRecipe *recipe, const char *key);
-
-char *vs_recipe_suite(const VsRecipe *recipe);
 
 /* Starts turning the tar archive that `archive` yields into an image's volume. */
 VsToolRun *vs_squashfs_packer(int archive, const char *squashfs, GError **error);

@@ -8,7 +8,6 @@
 #include "host/base/platform.h"
 #include "host/base/tool.h"
 #include "host/image/mirrors.h"
-#include "host/image/recipe.h"
 #include "host/store/paths.h"
 
 const char *const vs_registry_names[] = {"none", "apt", "npm", "pypi", NULL};
@@ -77,14 +76,10 @@ static char *take_sources(char *const *lines, GPtrArray *hosts)
     return g_string_free(sources, false);
 }
 
-static char *ask_apt(GPtrArray *hosts, GError **error)
+static char *ask_apt(const char *release, GPtrArray *hosts, GError **error)
 {
-    g_autoptr(VsRecipe) recipe = vs_recipe_load("base", NULL, error);
+    g_autoptr(VsDebianSources) sources = vs_debian_sources(release, true, error);
 
-    if (!recipe)
-        return NULL;
-    g_autofree char *suite = vs_recipe_suite(recipe);
-    g_autoptr(VsDebianSources) sources = vs_debian_sources(suite, true, error);
     return sources ? take_sources(sources->lines, hosts) : NULL;
 }
 
@@ -139,14 +134,15 @@ static char *ask_pip(GPtrArray *hosts, GError **error)
                        error);
 }
 
-VsRegistry *vs_registry_ask(VsRegistryKind kind, GError **error)
+VsRegistry *vs_registry_ask(VsRegistryKind kind, const char *release, GError **error)
 {
     static char *(*const ask[])(GPtrArray *, GError **) = {
-        [VS_REGISTRY_APT] = ask_apt, [VS_REGISTRY_NPM] = ask_npm, [VS_REGISTRY_PYPI] = ask_pip};
+        [VS_REGISTRY_NPM] = ask_npm, [VS_REGISTRY_PYPI] = ask_pip};
     g_autoptr(VsRegistry) registry = g_new(VsRegistry, 1);
     GPtrArray *hosts = g_ptr_array_new();
 
-    registry->setting = ask[kind](hosts, error);
+    registry->setting =
+        kind == VS_REGISTRY_APT ? ask_apt(release, hosts, error) : ask[kind](hosts, error);
     g_ptr_array_add(hosts, NULL);
     registry->hosts = (GStrv)g_ptr_array_free(hosts, false);
     return registry->setting ? g_steal_pointer(&registry) : NULL;

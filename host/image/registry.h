@@ -19,7 +19,8 @@ typedef struct {
     GStrv hosts;   /* HOST or HOST:PORT, each once */
 } VsRegistry;
 
-VsRegistry *vs_registry_ask(VsRegistryKind kind, GError **error);
+/* `release` is the guest's. */
+VsRegistry *vs_registry_ask(VsRegistryKind kind, const char *release, GError **error);
 void vs_registry_free(VsRegistry *registry);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VsRegistry, vs_registry_free)
 

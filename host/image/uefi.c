@@ -19,7 +19,7 @@
 #define SECTOR 512
 /* A MiB comes before the partitions and one after them, for the two copies of their table. */
 #define EFI_PARTITION_MIB 64
-#define IMAGE_AT_MIB (1 + EFI_PARTITION_MIB)
+#define VOLUMES_AT_MIB (1 + EFI_PARTITION_MIB)
 #define SEED_MIB 16
 
 static const char *const seed_files[] = {"user-data", "meta-data", "network-config"};
@@ -56,14 +56,21 @@ static bool put_file(int volume, const char *at, const char *folder, const char 
     return run_mtools((const char *[]){"mcopy", "-i", at, source, target, NULL}, volume, error);
 }
 
-static bool write_table(const char *path, off_t image_mib, GError **error)
+/* A volume that is copied into a partition. */
+typedef struct {
+    const char *source;
+    off_t start_mib, size_mib;
+    int disk;
+} Partition;
+
+static bool write_table(const char *path, const Partition *partitions, size_t count, GError **error)
 {
     g_autoptr(GString) table = g_string_new("label: gpt\n");
 
     g_string_append_printf(table, "start=1MiB, size=%dMiB, type=uefi\n", EFI_PARTITION_MIB);
-    if (image_mib)
-        g_string_append_printf(table, "start=%dMiB, size=%jdMiB, type=linux\n", IMAGE_AT_MIB,
-                               (intmax_t)image_mib);
+    for (size_t i = 0; i < count; i++)
+        g_string_append_printf(table, "start=%jdMiB, size=%jdMiB, type=linux\n",
+                               (intmax_t)partitions[i].start_mib, (intmax_t)partitions[i].size_mib);
     vs_autofd int script = vs_text_as_file(table->str);
     return vs_tool_run(&(VsTool){.argv = (const char *[]){"sfdisk", "--quiet", "--no-reread",
                                                           "--no-tell-kernel", path, NULL},
@@ -109,27 +116,49 @@ static bool fill_efi_partition(const char *path, const VsBoot *boot, const char 
            vs_remove_tree(settings, error);
 }
 
-static bool write_image_chunk(off_t offset, const uint8_t *bytes, size_t size, void *disk)
+static bool write_chunk(off_t offset, const uint8_t *bytes, size_t size, void *data)
 {
-    return vs_pwrite_all(*(int *)disk, bytes, size, (off_t)IMAGE_AT_MIB * MIB + offset);
+    const Partition *partition = data;
+
+    return vs_pwrite_all(partition->disk, bytes, size, partition->start_mib * MIB + offset);
+}
+
+/* After the EFI partition comes the image, if there is one, and last the kernel's modules. */
+static bool write_disk(const char *path, const VsBoot *boot, const VsImage *image, GError **error)
+{
+    Partition partitions[2];
+    size_t count = 0;
+    off_t end_mib = VOLUMES_AT_MIB;
+
+    if (image)
+        partitions[count++].source = image->volume;
+    partitions[count++].source = boot->modules;
+    for (Partition *partition = partitions; partition < partitions + count; partition++) {
+        struct stat status;
+
+        if (stat(partition->source, &status) != 0)
+            return vs_fail_errno(error, "cannot read %s", partition->source);
+        partition->start_mib = end_mib;
+        end_mib += partition->size_mib = status.st_size / MIB + 1;
+    }
+    if (!make_blank(path, end_mib + 1, error) || !write_table(path, partitions, count, error) ||
+        !fill_efi_partition(path, boot, image ? "partition" : "volume", error))
+        return false;
+
+    vs_autofd int disk = open(path, O_WRONLY | O_CLOEXEC);
+    for (size_t i = 0; i < count; i++) {
+        partitions[i].disk = disk;
+        if (!vs_read_sparse(partitions[i].source, write_chunk, &partitions[i], error))
+            return false;
+    }
+    return true;
 }
 
 bool vs_uefi_write_disk(const char *path, const VsImage *image, bool rebuild, GError **error)
 {
     g_autoptr(VsBoot) boot = vs_boot_get_for_firmware(rebuild, error);
-    struct stat status;
 
-    if (!boot)
-        return false;
-    if (stat(image->volume, &status) != 0)
-        return vs_fail_errno(error, "cannot read %s", image->volume);
-
-    off_t image_mib = status.st_size / MIB + 1;
-    if (!make_blank(path, IMAGE_AT_MIB + image_mib + 1, error) ||
-        !write_table(path, image_mib, error) || !fill_efi_partition(path, boot, "partition", error))
-        return false;
-    vs_autofd int disk = open(path, O_WRONLY | O_CLOEXEC);
-    return vs_read_sparse(image->volume, write_image_chunk, &disk, error);
+    return boot && write_disk(path, boot, image, error);
 }
 
 static bool finish(const char *path, char **name, GError **error)
@@ -150,8 +179,7 @@ static bool build_boot_disk(const char *folder, char **name, void *boot, GError 
 {
     g_autofree char *path = g_build_filename(folder, VOLUME, NULL);
 
-    return make_blank(path, IMAGE_AT_MIB + 1, error) && write_table(path, 0, error) &&
-           fill_efi_partition(path, boot, "volume", error) && finish(path, name, error);
+    return write_disk(path, boot, NULL, error) && finish(path, name, error);
 }
 
 static bool build_seed(const char *folder, char **name, G_GNUC_UNUSED void *data, GError **error)

@@ -12,7 +12,7 @@ typedef struct {
     char *id; /* from its bytes */
 } VsUefiVolume;
 
-/* Shim, GRUB, the kernel and our init, which expects the image as a further volume. */
+/* Shim, GRUB, the kernel, its modules and our init, which expects the image as a further volume. */
 VsUefiVolume *vs_uefi_boot_disk(GError **error);
 /* A NoCloud seed that has cloud-init start our init. */
 VsUefiVolume *vs_uefi_seed(GError **error);

@@ -9,7 +9,8 @@
 typeof(vs_registry_ask) __wrap_vs_registry_ask;
 
 /* The real one runs the host's package managers. */
-VsRegistry *__wrap_vs_registry_ask(G_GNUC_UNUSED VsRegistryKind kind, G_GNUC_UNUSED GError **error)
+VsRegistry *__wrap_vs_registry_ask(G_GNUC_UNUSED VsRegistryKind kind,
+                                   G_GNUC_UNUSED const char *release, G_GNUC_UNUSED GError **error)
 {
     VsRegistry registry = {.setting = g_strdup("https://a.test/"), g_strsplit("a.test", " ", -1)};
 
