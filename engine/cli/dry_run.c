@@ -1,6 +1,7 @@
 #include "engine/cli/dry_run.h"
 
 #include "engine/run/report.h"
+#include "engine/spec/foreign.h"
 #include "engine/spec/pack_access.h"
 #include "host/base/escape.h"
 #include "host/base/shell_words.h"
@@ -29,8 +30,13 @@ static void print_command(const VsSpec *spec)
 {
     g_autofree char *line = vs_shell_words(spec->command);
 
-    print_row("command", "%s", line);
-    print_row("user", "%s", spec->root ? "root" : "sandbox");
+    print_row("command", "%s", *line ? line : "the image's");
+    if (spec->foreign && !spec->foreign->root)
+        return;
+    if (spec->root || *spec->account.name)
+        print_row("user", "%s", spec->root ? "root" : spec->account.name);
+    else
+        print_row("user", "%u", spec->account.uid);
 }
 
 static const VsStaged *staged_of(const VsRun *run)
@@ -97,6 +103,11 @@ static void print_text(const VsRun *run)
     print_row("backend", "%s", spec->backend->name);
     if (spec->backend->address)
         print_row("daemon", "%s", spec->backend->address);
+    if (spec->foreign) {
+        g_autoptr(json_t) oci = vs_foreign_describe(spec->foreign);
+        print_row("image", "%s (%s)", vs_json_string(oci, "reference"),
+                  spec->foreign->root ? vs_json_string(oci, "digest") : "not cached yet");
+    }
     if (spec->parent_disk)
         print_row("disk", "%s", spec->parent_disk);
     else
@@ -157,9 +168,9 @@ static void print_json(const VsRun *run)
     g_autoptr(json_t) report = vs_report_head(run), whole = json_object();
     json_t *services = json_array();
 
-    for (const char *const *key =
-             (const char *[]){"format", "tier", "profile", "packs", "prepare", "setup", "screen",
-                              "backend", "connect", "unenforced", "held_back", "workspace", NULL};
+    for (const char *const *key = (const char *[]){"format", "tier", "profile", "packs", "prepare",
+                                                   "setup", "screen", "oci", "backend", "connect",
+                                                   "unenforced", "held_back", "workspace", NULL};
          *key; key++)
         json_object_set(whole, *key, json_object_get(report, *key));
     for (guint i = 0; i < spec->services->len; i++)

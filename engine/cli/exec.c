@@ -34,6 +34,7 @@ static int execute(const Options *options, const char *folder)
     g_autoptr(GError) error = NULL;
     VsExecRequest request = {.command = options->command,
                              .env = options->env,
+                             .any_shell = options->command == vs_cli_shell,
                              .root = options->root,
                              .stdio = vs_own_stdio(true)};
     VsExecEnding ending;

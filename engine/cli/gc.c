@@ -11,6 +11,7 @@
 #include "host/base/escape.h"
 #include "host/base/units.h"
 #include "host/image/build_site.h"
+#include "host/oci/oci.h"
 #include "host/store/cache.h"
 #include "host/store/files.h"
 #include "host/store/paths.h"
@@ -77,6 +78,7 @@ static void tidy_caches(void)
 
     for (char **cache = caches; *cache; cache++)
         vs_cache_trim(*cache, G_MAXUINT);
+    vs_oci_sweep();
     vs_build_site_sweep();
     json_decref(vs_pool_list());
 }

@@ -4,13 +4,14 @@
 #include <unistd.h>
 
 #include "engine/cli/cli.h"
-#include "engine/spec/spec.h"
+#include "engine/run/foreign.h"
 #include "host/base/escape.h"
 #include "host/base/interrupt.h"
 #include "host/base/say.h"
 #include "host/base/units.h"
 #include "host/image/boot.h"
 #include "host/image/golden.h"
+#include "host/oci/oci.h"
 
 static bool check_output(const char *format, const char *output, GError **error)
 {
@@ -56,6 +57,8 @@ static int build(int argc, char **argv)
     static const GOptionEntry entries[] = {
         VS_TEXT_OPTION("profile", &request.profile, "NAME|FILE", "With this profile's packages"),
         VS_TEXT_OPTION("release", &request.release, "NAME", VS_RELEASE_NAMES),
+        VS_TEXT_OPTION("image", &request.image, "REF",
+                       "On this OCI image; --rebuild pulls it again"),
         VS_LIST_OPTION("package", &request.packages, "DEB", "With this Debian package"),
         VS_LIST_OPTION("pack", &request.packs, "NAME", "With this pack's programs and files"),
         VS_TEXT_OPTION("format", &format, "qcow2|vhdx",
@@ -73,12 +76,13 @@ static int build(int argc, char **argv)
 
     vs_interrupt_install();
     if (!vs_cli_parse(&usage, &argc, &argv, &error) || !check_output(format, output, &error) ||
-        !(spec = vs_spec_make(&request, &error)) || !(image = vs_spec_image(spec, rebuild, &error)))
+        !(spec = vs_spec_make(&request, &error)) || !vs_foreign_fetch(spec, rebuild, &error) ||
+        !(image = vs_spec_image(spec, rebuild, &error)))
         return vs_cli_fail(error);
     if (format)
         return build_disk(image, format, output, rebuild, &error) ? VS_EXIT_YES
                                                                   : vs_cli_fail(error);
-    if (!(boot = vs_boot_get(rebuild, &error)))
+    if (!(boot = vs_boot_get(rebuild && !spec->foreign, &error)))
         return vs_cli_fail(error);
     puts(image->id);
     return VS_EXIT_YES;
@@ -223,6 +227,7 @@ static bool remove_image(const char *prefix, GError **error)
                          matches ? "more than one" : "no", prefix);
     if (image ? !vs_cache_remove(VS_IMAGE_CACHE, image, error) : !remove_disk(disk, error))
         return false;
+    vs_oci_sweep();
     printf("removed %.12s\n", image ?: disk);
     return true;
 }

@@ -4,6 +4,7 @@
 
 #include "engine/cli/cli.h"
 #include "engine/cli/rows.h"
+#include "engine/spec/foreign.h"
 #include "engine/spec/lookup.h"
 #include "engine/spec/spec.h"
 #include "host/base/escape.h"
@@ -104,6 +105,8 @@ static void print_json(const VsSpec *spec)
     json_object_set_new(profile, "tier", json_integer(spec->tier));
     json_object_set_new(profile, "description", vs_json_text(spec->description));
     json_object_set_new(profile, "path", vs_json_text(spec->profile_path));
+    json_object_set_new(profile, "image",
+                        vs_json_text(spec->foreign ? spec->foreign->reference->text : NULL));
     json_object_set_new(profile, "entrypoint", vs_json_strings(spec->command));
     json_object_set_new(profile, "inputs", inputs);
     json_object_set_new(profile, "packages", vs_json_strings(spec->packages));
@@ -167,6 +170,7 @@ static void print_text(const VsSpec *spec)
     vs_print_row("tier", tier);
     vs_print_row("description", spec->description);
     vs_print_row("path", spec->profile_path);
+    vs_print_row("image", spec->foreign ? spec->foreign->reference->text : NULL);
     for (guint i = 0; i < spec->services->len; i++) {
         const VsService *service = spec->services->pdata[i];
         g_autofree char *words = vs_shell_words(service->command);

@@ -118,6 +118,8 @@ static int run(int argc, char **argv, Verb verb)
         VS_LIST_OPTION("allow-local", &o.request.allow_local, "HOST:PORT", "Grant a local service"),
         VS_LIST_OPTION("secret", &o.request.secrets, "NAME[@HOST]", "Have the proxy inject a key"),
         VS_LIST_OPTION("yara", &o.request.yara, "FILE", "Hold results that match these YARA rules"),
+        VS_TEXT_OPTION("entrypoint", &o.request.entrypoint, "PROGRAM",
+                       "In place of the image's ENTRYPOINT; '' for none"),
         VS_FLAG_OPTION("root", &o.request.root, "Run as the guest's root"),
         VS_TEXT_OPTION("parent-disk", &o.request.parent_disk, "DISK", "Boot this imported disk"),
         VS_FLAG_OPTION("cold", &o.request.cold, "Boot, instead of restoring a saved state"),
@@ -161,6 +163,8 @@ static int run(int argc, char **argv, Verb verb)
     is_shell |=
         (o.request.detach || o.request.terminal) && !o.request.command && !o.request.profile;
     if (is_shell) {
+        if (!o.request.command)
+            o.request.shell = verb == SHELL ? VS_SHELL_ASKED : VS_SHELL_FALLBACK;
         o.request.command = o.request.command ?: vs_cli_shell;
         o.request.terminal |= o.request.detach || (isatty(STDIN_FILENO) && !no_stdin);
     }

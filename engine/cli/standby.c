@@ -2,6 +2,7 @@
 #include "backends/registry/registry.h"
 #include "engine/cli/machine_options.h"
 #include "engine/launch/accel.h"
+#include "engine/run/foreign.h"
 #include "engine/spec/binding.h"
 #include "engine/standby/pool.h"
 #include "host/base/escape.h"
@@ -17,7 +18,7 @@ static bool start_pool(const VsRequest *request, int count, const char *idle, GE
     g_autoptr(VsLaunchConfig) config = NULL;
     int64_t idle_ms;
 
-    if (!spec || !vs_spec_bind_backend(spec, error))
+    if (!spec || !vs_spec_bind_backend(spec, error) || !vs_foreign_fetch(spec, false, error))
         return false;
 
     const VsBackend *backend = spec->backend;

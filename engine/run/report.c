@@ -1,6 +1,7 @@
 #include "engine/run/report.h"
 
 #include "engine/run/outcome.h"
+#include "engine/spec/foreign.h"
 
 static json_t *describe_seal(const VsSandboxStatus *status)
 {
@@ -128,6 +129,7 @@ json_t *vs_report_head(const VsRun *run)
     set_text(report, "setup", spec ? spec->setup : NULL);
     json_object_set_new(report, "packs", vs_json_strings(spec ? spec->packs : NULL));
     add_machine(report, spec ? spec->backend : NULL, status);
+    json_object_set_new(report, "oci", vs_foreign_describe(spec ? spec->foreign : NULL));
     set_text(report, "outcome", vs_outcome_name(vs_run_outcome(run)));
     json_object_set_new(report, "exit_code", json_integer(vs_run_exit_status(run)));
     set_text(report, "error", vs_run_exit_status(run) ? trouble : NULL);

@@ -1,6 +1,7 @@
 #include "engine/run/run.h"
 
 #include "engine/quarantine/rules.h"
+#include "engine/run/foreign.h"
 #include "engine/run/narration.h"
 #include "engine/run/outcome.h"
 #include "engine/run/report_file.h"
@@ -63,6 +64,10 @@ bool vs_run_check(VsRun *run)
         vs_report_withdraw(options->report, run->spec->inputs);
     if (!vs_spec_bind(run->spec, error) || !vs_rules_check(run->spec->yara, error))
         return false;
+    if (!vs_foreign_fetch(run->spec, false, error))
+        return false;
+    if (!*run->spec->command && !is_dry)
+        return vs_refuse(error, "the image has no ENTRYPOINT or CMD\n  give a command after --");
     run->sandbox = vs_sandbox_new(run->spec, run->record);
     if (!vs_sandbox_check(run->sandbox, error))
         return false;

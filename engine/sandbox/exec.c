@@ -87,7 +87,8 @@ static bool poll_once(Exec *exec)
 static bool converse(Exec *exec, GError **error)
 {
     const VsExecRequest *request = exec->request;
-    VsStartPayload start = {.flags = request->root ? VS_START_AS_ROOT : 0};
+    VsStartPayload start = {.flags = (request->root ? VS_START_AS_ROOT : 0) |
+                                     (request->any_shell ? VS_START_ANY_SHELL : 0)};
 
     vs_send_words(exec->link, VS_FRAME_ARGUMENT, request->command);
     vs_send_words(exec->link, VS_FRAME_VARIABLE, request->env);

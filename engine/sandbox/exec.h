@@ -6,6 +6,7 @@
 
 typedef struct {
     char *const *command, *const *env;
+    bool any_shell; /* as in a spec */
     bool root;
     VsStdio stdio;
     /* Gives the command a terminal. From vs_terminal_take(), whose size it follows. */

@@ -49,7 +49,7 @@ static VsStaged *stage_surveyed(const Job *job, VsStageRequest request, const Vs
 {
     request.workspace =
         &(VsStageWorkspace){job->spec->workspace, found->ignored, found->repositories,
-                            job->spec->root ? 0 : VS_SANDBOX_UID};
+                            job->spec->root ? 0 : job->spec->account.uid};
     return vs_stage(&request, error);
 }
 

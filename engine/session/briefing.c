@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "engine/session/connections.h"
+#include "engine/spec/foreign.h"
 
 void vs_send_words(VsLink *link, VsFrameType type, char *const *words)
 {
@@ -68,6 +69,7 @@ static uint32_t start_flags(const VsSpec *spec, const VsWiring *wiring)
         uint32_t flag;
     } flags[] = {
         {spec->root, VS_START_AS_ROOT},
+        {spec->any_shell, VS_START_ANY_SHELL},
         {spec->inputs->len || has_workspace, VS_START_HAS_INPUT},
         {has_workspace, VS_START_HAS_WORKSPACE},
         {spec->unsaved_input || (spec->workspace && !spec->policy.quarantine),
@@ -92,6 +94,10 @@ bool vs_brief(VsLink *link, const VsSpec *spec, const VsWiring *wiring, GError *
 
     if (getrandom(start.seed, sizeof start.seed, 0) != sizeof start.seed)
         return vs_fail_errno(error, "cannot draw a random seed");
+    if (spec->foreign) {
+        vs_link_send(link, VS_FRAME_ACCOUNT, 0, &spec->account, sizeof spec->account);
+        vs_send_words(link, VS_FRAME_IMAGE_VARIABLE, spec->foreign->env);
+    }
     send_prelude(link, spec);
     vs_send_words(link, VS_FRAME_ARGUMENT, spec->command);
     vs_send_words(link, VS_FRAME_VARIABLE, spec->env);

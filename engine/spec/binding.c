@@ -24,7 +24,7 @@ static bool is_run_name(const char *name)
 
 static bool check_options(const VsSpec *spec, GError **error)
 {
-    if (!*spec->command && !spec->unsaved)
+    if (!*spec->command && !spec->unsaved && !spec->foreign)
         return vs_refuse(error, "there is no command to run\n"
                                 "  give one after --, or use a profile that has an entrypoint");
     if (spec->name && !is_run_name(spec->name))
@@ -109,6 +109,8 @@ static bool check_backend(const VsSpec *spec, const VsBackend *backend, GError *
                          spec->tier, backend->name);
     if (shares_kernel && spec->policy.screen)
         return vs_refuse(error, "a screened profile needs a VM\n  leave out --backend");
+    if (shares_kernel && spec->foreign)
+        return vs_refuse(error, "somebody's image runs only in a VM\n  leave out --backend");
     if (spec->keep_disk && !backend->is_vm)
         return vs_refuse(error, "the %s backend has no disk to keep\n  add --backend %s",
                          backend->name, vs_backend_default(true)->name);

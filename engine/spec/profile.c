@@ -170,6 +170,7 @@ static const VsField profile_fields[] = {
     {"name", vs_decode_text, AT(name), "example", .required = true, .accept = accept_name},
     {"tier", vs_decode_integer, AT(tier), "1", .required = true, .most = VS_HIGHEST_TIER},
     {"description", vs_decode_text, AT(description), "One line."},
+    {"image", vs_decode_text, AT(image), "python:3.13"},
     {"entrypoint", decode_command, AT(command), "python3 /in/tool.py"},
     {"prepare", vs_decode_text, AT(prepare), "tar xf /in/sample.tar"},
     {"setup", vs_decode_text, AT(setup), "npm ci"},

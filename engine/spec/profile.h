@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     VsTree *tree;
     char *path; /* with links resolved; NULL for the options */
-    const VsNode *name, *description, *prepare, *setup, *release;
+    const VsNode *name, *description, *prepare, *setup, *release, *image;
     const VsNode *parameters;                                    /* not yet decoded */
     int64_t tier;                                                /* -1 when absent or invalid */
     GStrv command;                                               /* or NULL */

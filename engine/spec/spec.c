@@ -6,6 +6,7 @@
 
 #include "backends/registry/registry.h"
 #include "engine/spec/bundles.h"
+#include "engine/spec/foreign.h"
 #include "engine/spec/inputs.h"
 #include "engine/spec/lookup.h"
 #include "engine/spec/options.h"
@@ -163,6 +164,7 @@ static void take_options(VsSpec *spec, const VsRequest *request)
     spec->yara = request->yara;
     spec->own_allow = request->allow;
     spec->disk_was_asked = request->disk;
+    spec->any_shell = request->shell != VS_SHELL_NONE;
     spec->cold = request->cold;
     spec->keep_disk = request->keep_disk;
     spec->no_state = request->no_state;
@@ -218,6 +220,7 @@ VsSpec *vs_spec_make(const VsRequest *request, GError **error)
     spec->bundles = unite(profile->bundles, options->bundles);
     spec->release =
         vs_bundles_release(spec->bundles, options->release ?: profile->release, problems);
+    vs_spec_foreign(spec, request, profile, problems);
     merge_packs(spec, request, profile, options, problems);
     merge_workload(spec, profile, options);
     vs_spec_workspace(spec, request, profile, problems);
@@ -262,6 +265,13 @@ VsImage *vs_spec_image(const VsSpec *spec, bool rebuild, GError **error)
 {
     if (!vs_pack_set_check(spec->pack_set, error))
         return NULL;
+    if (spec->foreign && (*spec->packages || spec->pack_set->additions->npm->len ||
+                          spec->pack_set->additions->files->len))
+        return vs_refuse(error, "packages and a pack's programs cannot be added to this image\n"
+                                "  use an image that has them"),
+               NULL;
+    if (spec->foreign)
+        return vs_image_hold(spec->foreign->root, error);
     return vs_image_get(spec->release, spec->packages, spec->pack_set->additions, rebuild, error);
 }
 
@@ -269,6 +279,7 @@ void vs_spec_free(VsSpec *spec)
 {
     if (!spec)
         return;
+    vs_foreign_free(spec->foreign);
     g_free(spec->profile);
     g_free(spec->profile_path);
     g_free(spec->description);

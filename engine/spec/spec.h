@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "backends/backend.h"
+#include "guest/wire/protocol.h"
 #include "host/base/error.h"
 #include "host/image/image.h"
 #include "host/stage/stage.h"
@@ -14,10 +15,18 @@ typedef struct {
     char *backend, *accel, *connect;
 } VsHypervisor;
 
+/* Why a request's command is a shell that nobody typed. */
+typedef enum {
+    VS_SHELL_NONE,
+    VS_SHELL_ASKED,
+    VS_SHELL_FALLBACK, /* an image's own command would do better */
+} VsShell;
+
 /* The options as typed. NULL means not given. */
 typedef struct {
     char *tier, *profile, *timeout, *memory, *cpus, *disk, *workspace, *history, *prompt;
     char *name, *parent_disk, *stop_timeout, *release;
+    char *image, *entrypoint;
     GStrv inputs, include, env, packages, packs, bundles, allow, allow_local, secrets;
     GStrv no_packs, settings, command, publish, yara;
     VsHypervisor hypervisor;
@@ -25,10 +34,11 @@ typedef struct {
 
     /* No option sets these. */
     const GPtrArray *own_inputs; /* of VsInput: voidseal's own files, which are not screened */
-    const char *purpose;         /* of a helper VM */
-    bool built_in;               /* the shipped tier file counts, and the user's does not */
-    bool own_grants;             /* stored grants are not heeded */
-    bool describing;             /* no run follows, so the current folder is no workspace */
+    VsShell shell;
+    const char *purpose; /* of a helper VM */
+    bool built_in;       /* the shipped tier file counts, and the user's does not */
+    bool own_grants;     /* stored grants are not heeded */
+    bool describing;     /* no run follows, so the current folder is no workspace */
 } VsRequest;
 
 /* How much of a screened run's output may be released without the operator. */
@@ -63,6 +73,7 @@ typedef struct {
     bool may_publish, may_revert;
 } VsTierPolicy;
 
+typedef struct VsForeign VsForeign;
 typedef struct VsPackSet VsPackSet;
 
 typedef struct {
@@ -81,7 +92,12 @@ typedef struct {
     GPtrArray *files;    /* of VsImageFile: those for $HOME, which come over the channel */
     GPtrArray *services; /* of VsService, in the order written */
     GStrv env;           /* NAME=VALUE, each name once */
+    bool any_shell;      /* the command is bash, and sh will do if there is none */
     bool root;
+
+    VsAccountPayload account; /* whom it runs as, unless as root */
+    VsForeign *foreign;       /* NULL when the root is one of ours */
+
     GPtrArray *inputs;    /* of VsInput */
     char *workspace;      /* a folder: absolute, with links resolved; or NULL */
     bool wants_workspace; /* the profile does, which a spec that only describes leaves NULL */

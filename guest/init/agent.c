@@ -31,6 +31,7 @@ static bool start(Agent *agent, const VsFrame *frame)
         return false;
     memcpy(&payload, frame->payload, sizeof payload);
     agent->command.as_root |= payload.flags & VS_START_AS_ROOT;
+    agent->command.any_shell = payload.flags & VS_START_ANY_SHELL;
     agent->causes = vs_exit_causes_open();
     if ((agent->pid = vs_workload_start(&agent->command, &agent->streams)) < 0) {
         vs_link_send(agent->link, VS_FRAME_FAILED, 0, vs_failure(), strlen(vs_failure()));

@@ -7,11 +7,12 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
+#include "guest/init/account.h"
 #include "guest/init/events.h"
 #include "guest/init/failure.h"
 #include "guest/wire/io.h"
 
-#define PATH_SIZE 64
+#define PATH_SIZE (VS_ACCOUNT_PATH_SIZE + 64)
 
 /* Each "#" becomes a random character. There is no .npmrc or .netrc: npm, pip and curl read those
  * as a matter of course. */
@@ -57,7 +58,7 @@ static bool fill(int fd, const char *pattern)
 static bool plant(int watch, size_t index, const char *home, uid_t owner)
 {
     const char *subfolder = decoys[index].folder;
-    char folder[PATH_SIZE / 2], *path = decoys[index].path;
+    char folder[VS_ACCOUNT_PATH_SIZE + 32], *path = decoys[index].path;
     struct stat status;
 
     snprintf(folder, sizeof folder, "%s%s%s", home, subfolder ? "/" : "", subfolder ?: "");
@@ -76,11 +77,12 @@ static bool plant(int watch, size_t index, const char *home, uid_t owner)
 int vs_decoys_plant(const VsCommand *command)
 {
     vs_autofd int watch = fanotify_init(FAN_CLOEXEC | FAN_NONBLOCK, O_RDONLY | O_CLOEXEC);
+    const VsAccountPayload *user = vs_account(command->as_root);
 
     if (watch < 0)
         return vs_cannot("watch", "the decoys"), -1;
     for (size_t i = 0; i < DECOY_COUNT; i++)
-        if (!plant(watch, i, vs_workload_home(command), command->as_root ? 0 : VS_SANDBOX_UID))
+        if (!plant(watch, i, user->home, user->uid))
             return -1;
     return vs_steal_fd(&watch);
 }

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
+#include "guest/init/account.h"
 #include "guest/init/dial.h"
 #include "guest/init/events.h"
 #include "guest/init/exit_causes.h"
@@ -142,14 +143,15 @@ static void start(Init *init, const VsStartPayload *payload)
     uint32_t flags = init->flags;
 
     command->as_root = flags & VS_START_AS_ROOT;
+    command->any_shell = flags & VS_START_ANY_SHELL;
     command->switch_user = init->in_vm;
     command->traced = flags & VS_START_TRACED;
     command->tells_launch = flags & VS_START_LONG_LIVED;
     if (init->in_vm && flags & VS_START_LONG_LIVED)
         start_flusher();
-    if ((init->in_vm && !vs_machine_personalise(payload)) ||
+    if ((init->in_vm && !vs_machine_personalise(payload)) || !vs_account_prepare(flags) ||
         !vs_workspace_attach(init->in_vm, flags) ||
-        !vs_kept_attach(&init->kept, command->as_root ? 0 : VS_SANDBOX_UID) ||
+        !vs_kept_attach(&init->kept, vs_account(command->as_root)->uid) ||
         !prepare_network(init, flags) ||
         (command->traced && !vs_trace_open(command, flags & VS_START_HAS_SINKHOLE)) ||
         (init->workload = vs_workload_start(command, &init->streams)) < 0) {
@@ -298,6 +300,9 @@ static bool take_frame(Init *init, const VsFrame *frame)
         return vs_given_files_add(frame);
     case VS_FRAME_KEEP:
         return vs_words_add(&init->kept, frame->payload, frame->size);
+    case VS_FRAME_ACCOUNT:
+    case VS_FRAME_IMAGE_VARIABLE:
+        return vs_account_take(frame);
     case VS_FRAME_CLOCK:
         return set_clock(init, frame);
     case VS_FRAME_AUTHORITIES:

@@ -12,6 +12,7 @@
 #include <sys/statvfs.h>
 #include <sys/uio.h>
 
+#include "guest/init/account.h"
 #include "guest/init/events.h"
 #include "guest/init/failure.h"
 #include "guest/init/names.h"
@@ -130,9 +131,9 @@ static uint8_t denial_of_writing(const Caller *caller, int fd)
 
     if (fstatvfs(fd, &volume) != 0 || fstat(fd, &status) != 0)
         return 0;
-    mode_t needed = status.st_uid == VS_SANDBOX_UID   ? S_IWUSR
-                    : status.st_gid == VS_SANDBOX_UID ? S_IWGRP
-                                                      : S_IWOTH;
+    mode_t needed = status.st_uid == vs_account(false)->uid   ? S_IWUSR
+                    : status.st_gid == vs_account(false)->gid ? S_IWGRP
+                                                              : S_IWOTH;
     return volume.f_flag & ST_RDONLY || !(caller->is_root || status.st_mode & needed)
                ? VS_EVENT_DENIED
                : 0;

@@ -3,13 +3,15 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 
 #include "guest/init/failure.h"
 #include "guest/wire/io.h"
 
 #define SYSTEM_STORE "/etc/ssl/certs/ca-certificates.crt"
 /* From here, update-ca-certificates keeps them in the store. */
-#define SYSTEM_ADDITIONS "/usr/local/share/ca-certificates/voidseal.crt"
+#define ADDITIONS_FOLDER "/usr/local/share/ca-certificates"
+#define SYSTEM_ADDITIONS ADDITIONS_FOLDER "/voidseal.crt"
 #define COPIED_STORE "/dev/shm/voidseal-store.crt"
 #define COPIED_ADDITIONS "/dev/shm/voidseal.crt"
 #define COPY_STEP (1024 * 1024)
@@ -41,14 +43,41 @@ static bool set(VsWords *variables, const char *name, const char *value)
            vs_cannot("set", name);
 }
 
+/* A foreign image may keep its store elsewhere. NULL if it has none. */
+static const char *find_store(void)
+{
+    static const char *const stores[] = {SYSTEM_STORE, "/etc/pki/tls/certs/ca-bundle.crt",
+                                         "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
+
+    for (size_t i = 0; i < sizeof stores / sizeof *stores; i++)
+        if (access(stores[i], F_OK) == 0)
+            return stores[i];
+    return NULL;
+}
+
+/* No variable names this store, or it would hide the roots that a program brings with it. */
+static bool begin_store(const VsQueue *pem, VsWords *variables)
+{
+    mkdir("/etc/ssl", 0755);
+    mkdir("/etc/ssl/certs", 0755);
+    unlink(SYSTEM_STORE);
+    return append(SYSTEM_STORE, pem) && append(COPIED_ADDITIONS, pem) &&
+           set(variables, "NODE_EXTRA_CA_CERTS", COPIED_ADDITIONS);
+}
+
 bool vs_trust(const VsQueue *pem, VsWords *variables)
 {
     static const char *const store_variables[] = {
         "SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT"};
-    bool in_place = access(SYSTEM_STORE, W_OK) == 0;
-    const char *store = in_place ? SYSTEM_STORE : COPIED_STORE;
-    const char *additions = in_place ? SYSTEM_ADDITIONS : COPIED_ADDITIONS;
+    const char *found = find_store();
 
+    if (!found)
+        return begin_store(pem, variables);
+
+    bool in_place = access(found, W_OK) == 0;
+    const char *store = in_place ? found : COPIED_STORE;
+    const char *additions =
+        access(ADDITIONS_FOLDER, W_OK) == 0 ? SYSTEM_ADDITIONS : COPIED_ADDITIONS;
     if ((!in_place && !copy_store()) || !append(store, pem) || !append(additions, pem))
         return false;
     for (size_t i = 0; i < sizeof store_variables / sizeof *store_variables; i++)

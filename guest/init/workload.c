@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "guest/init/account.h"
 #include "guest/init/failure.h"
 #include "guest/init/prelude.h"
 #include "guest/init/trace.h"
@@ -38,11 +38,6 @@ bool vs_command_take(VsCommand *command, const VsStreams *streams, const VsFrame
         return vs_words_add(&command->arguments, frame->payload, frame->size);
     return frame->type == VS_FRAME_VARIABLE &&
            vs_words_add(&command->variables, frame->payload, frame->size);
-}
-
-const char *vs_workload_home(const VsCommand *command)
-{
-    return command->as_root ? "/root" : "/home/sandbox";
 }
 
 unsigned vs_shell_status(int status)
@@ -94,14 +89,7 @@ static void set_path(const char *value)
 
 static void set_environment(const VsCommand *command)
 {
-    const char *user = command->as_root ? "root" : "sandbox";
-
-    clearenv();
-    setenv("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", 1);
-    setenv("HOME", vs_workload_home(command), 1);
-    setenv("USER", user, 1);
-    setenv("LOGNAME", user, 1);
-    setenv("LANG", "C.UTF-8", 1);
+    vs_account_set_environment(command->as_root);
     if (command->size.rows)
         setenv("TERM", "xterm-256color", 1);
     for (size_t i = 0; i < command->defaults.count; i++)
@@ -117,26 +105,14 @@ static void set_environment(const VsCommand *command)
     }
 }
 
-static bool drop_privileges(void)
-{
-    uid_t id = VS_SANDBOX_UID;
-
-    /* Opening /dev/stdout checks who owns the pipe. */
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (fchown(fd, id, id) != 0)
-            return false;
-    return syscall(SYS_setgroups, 0, NULL) == 0 && setresgid(id, id, id) == 0 &&
-           setresuid(id, id, id) == 0;
-}
-
 static bool take_identity(const VsCommand *command)
 {
     if (command->switch_user)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){.rlim_cur = 1024, .rlim_max = OPEN_FILES_LIMIT});
     set_environment(command);
-    if (command->switch_user && !command->as_root && !drop_privileges())
-        return false;
-    return chdir("/work") == 0;
+    /* First, as Docker too lets a user begin in a folder that is closed to it. */
+    return chdir(vs_account(command->as_root)->folder) == 0 &&
+           (!command->switch_user || vs_account_assume(command->as_root));
 }
 
 static pid_t start_preparation(const VsCommand *command)
@@ -202,6 +178,8 @@ static _Noreturn void become_workload(const VsCommand *command, const VsStreams 
     if (status)
         fail_to_launch(status);
     execvp(argv[0], argv);
+    if (command->any_shell && errno == ENOENT)
+        execlp("sh", "sh", NULL);
     bool missing = errno == ENOENT;
     dprintf(STDERR_FILENO, "voidseal: %s: %s\n", argv[0],
             missing ? "command not found in the sandbox" : strerror(errno));

@@ -19,7 +19,7 @@ typedef struct {
     VsWords arguments, variables;
     VsWords defaults;   /* variables that the host's own override */
     char **preparation; /* a command to run first, outside the trace; or NULL */
-    bool as_root;
+    bool as_root, any_shell;
     bool switch_user;    /* false in a container, which has one uid */
     VsTerminalSize size; /* zero without a terminal */
     bool traced, tells_launch;
@@ -31,7 +31,6 @@ typedef struct {
 /* Takes a frame that describes the command or resizes its terminal. False for any other. */
 bool vs_command_take(VsCommand *command, const VsStreams *streams, const VsFrame *frame);
 
-const char *vs_workload_home(const VsCommand *command);
 /* A wait status as a shell gives it. */
 unsigned vs_shell_status(int status);
 

@@ -10,6 +10,7 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
+#include "guest/init/account.h"
 #include "guest/init/failure.h"
 #include "guest/wire/io.h"
 #include "guest/wire/outbox_writer.h"
@@ -78,7 +79,7 @@ static bool was_staged(const char *path)
 
 bool vs_workspace_attach(bool in_vm, uint32_t flags)
 {
-    uid_t owner = in_vm && !(flags & VS_START_AS_ROOT) ? VS_SANDBOX_UID : 0;
+    uid_t owner = vs_account(flags & VS_START_AS_ROOT)->uid;
 
     if (!(flags & VS_START_HAS_WORKSPACE))
         return true;

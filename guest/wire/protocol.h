@@ -56,6 +56,9 @@ typedef enum {
     VS_FRAME_WAITING,
     /* Host to guest, before START: VsFilePayload, a path, and content or a link's text. */
     VS_FRAME_FILE,
+    /* Host to guest, before START, for a foreign image. */
+    VS_FRAME_ACCOUNT,        /* VsAccountPayload */
+    VS_FRAME_IMAGE_VARIABLE, /* NAME=VALUE, which every other setting of it overrides */
     VS_FRAME_TYPE_COUNT,
 } VsFrameType;
 
@@ -103,6 +106,7 @@ enum {
     VS_START_KEEPS_DISK = 1 << 7, /* the scratch volume will be read cold */
     VS_START_LONG_LIVED = 1 << 8,
     VS_START_SLOW_CHANNEL = 1 << 9, /* a plain serial port; see vs_link_narrow() */
+    VS_START_ANY_SHELL = 1 << 15,   /* the command is bash, and sh will do if there is none */
 };
 
 typedef struct {
@@ -155,8 +159,26 @@ typedef struct {
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "payloads are sent as they are stored");
 
-/* The account that workloads run as. */
+#define VS_MOST_GROUPS 64
+#define VS_ACCOUNT_PATH_SIZE 512
+
+/* Its texts end with a NUL. */
+typedef struct {
+    uint32_t uid, gid;
+    uint32_t group_count, groups[VS_MOST_GROUPS];
+    uint32_t has_work; /* the image has files in /work, which only a workspace may hide */
+    char name[64];     /* empty if it has none */
+    char home[VS_ACCOUNT_PATH_SIZE];
+    char folder[VS_ACCOUNT_PATH_SIZE]; /* where commands begin */
+} VsAccountPayload;
+
+/* The account that workloads run as, in our own images. */
 #define VS_SANDBOX_UID 1000
+#define VS_SANDBOX_ACCOUNT                                                                         \
+    {                                                                                              \
+        .uid = VS_SANDBOX_UID, .gid = VS_SANDBOX_UID, .name = "sandbox", .home = "/home/sandbox",  \
+        .folder = "/work"                                                                          \
+    }
 
 /* What a container's init finds open. */
 enum {

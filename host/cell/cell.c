@@ -155,6 +155,18 @@ void vs_cell_add_file(VsCell *cell, const char *target, const void *data, size_t
         add_fd_option(cell, "--file", fd, target);
 }
 
+void vs_cell_set_hidden(VsCell *cell, const char *name, const char *value)
+{
+    vs_autofd int fd = memfd_create("cell-arguments", MFD_CLOEXEC);
+    g_autoptr(GString) words = g_string_new(NULL);
+
+    g_string_printf(words, "--setenv%c%s%c%s%c", 0, name, 0, value, 0);
+    if (fd < 0 || !vs_pwrite_all(fd, words->str, words->len, 0))
+        cell->setup_errno = errno;
+    else
+        add_fd_option(cell, "--args", fd, NULL);
+}
+
 void vs_cell_mount_proc(VsCell *cell)
 {
     vs_cell_options(cell, "--proc", "/proc", "--remount-ro", "/proc", NULL);

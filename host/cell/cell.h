@@ -29,6 +29,8 @@ void vs_cell_mount_proc(VsCell *cell);
 /* The host's /usr, read-only, with fresh /proc, /dev and /tmp and a made-up account. */
 void vs_cell_bind_system(VsCell *cell);
 void vs_cell_add_file(VsCell *cell, const char *target, const void *data, size_t size);
+/* Sets a variable whose value no list of processes shows. */
+void vs_cell_set_hidden(VsCell *cell, const char *name, const char *value);
 /* The program gets a duplicate of `fd` as descriptor `number` (below 10). */
 void vs_cell_pass_fd(VsCell *cell, int fd, int number);
 void vs_cell_share_network(VsCell *cell);

@@ -37,7 +37,10 @@ static bool finish(const char *folder, const char *key, json_t *manifest, char *
                                                vs_json_time(g_get_real_time())));
 
     /* Two foreign images may have the same files, and differ in their manifests. */
-    g_autofree char *both = g_strconcat(sha256, key, NULL), *mixed = vs_cache_key(both);
+    g_autofree char *both = g_strconcat(sha256, key,
+                                        vs_json_string(json_object_get(manifest, "oci"), "digest"),
+                                        NULL),
+                    *mixed = vs_cache_key(both);
     *name = g_strndup(json_is_true(json_object_get(manifest, "foreign")) ? mixed : sha256, 12);
     return vs_store_json(manifest_path, manifest, error);
 }
@@ -100,6 +103,15 @@ VsImage *vs_image_make(const VsImageOrder *order, GError **error)
     if (entry && !(image = open_image(entry)))
         vs_fail(error, "the guest image was damaged as it was built\n  try again");
     return image;
+}
+
+VsImage *vs_image_hold(const VsImage *image, GError **error)
+{
+    VsImage *again = open_image(vs_cache_find(VS_IMAGE_CACHE, image->id));
+
+    if (!again)
+        vs_fail(error, "the image %s has gone from the cache\n  try again", image->id);
+    return again;
 }
 
 VsImage *vs_image_find(const char *release, char *const *packages)

@@ -31,6 +31,9 @@ typedef struct {
 /* Finds the image, or has it filled. */
 VsImage *vs_image_make(const VsImageOrder *order, GError **error);
 
+/* The same image, for another holder. */
+VsImage *vs_image_hold(const VsImage *image, GError **error);
+
 /* The base image of `release` plus `packages` (sorted) and `additions`. Any may be NULL. */
 VsImage *vs_image_get(const char *release, char *const *packages, const VsAdditions *additions,
                       bool rebuild, GError **error);

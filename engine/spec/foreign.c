@@ -1,0 +1,151 @@
+#include "engine/spec/foreign.h"
+
+#include <string.h>
+
+#include "guest/wire/workspace_layout.h"
+#include "host/base/say.h"
+#include "host/oci/config.h"
+
+static VsOciReference *read_reference(const VsRequest *request, const VsProfile *profile,
+                                      VsProblems *problems)
+{
+    g_autofree char *folder = request->image ? NULL : g_path_get_dirname(profile->path);
+    g_autoptr(GError) error = NULL;
+    VsOciReference *reference =
+        vs_oci_reference_parse(request->image ?: profile->image->text, folder, &error);
+
+    if (!reference)
+        vs_problem(problems, request->image ? (VsPlace){"--image"} : profile->image->place, "%s",
+                   error->message);
+    return reference;
+}
+
+void vs_spec_foreign(VsSpec *spec, const VsRequest *request, const VsProfile *profile,
+                     VsProblems *problems)
+{
+    spec->account = (VsAccountPayload)VS_SANDBOX_ACCOUNT;
+    if (!request->image && !profile->image) {
+        if (request->entrypoint)
+            vs_problem(problems, (VsPlace){"--entrypoint"},
+                       "it replaces an image's ENTRYPOINT, and no image is named\n"
+                       "  add --image, or give the command after --");
+        return;
+    }
+    if (request->parent_disk)
+        vs_problem(problems, (VsPlace){"--parent-disk"},
+                   "a run has either an image or a parent disk\n  leave one out");
+
+    VsForeign foreign = {.reference = read_reference(request, profile, problems),
+                         .entrypoint = request->entrypoint,
+                         .bare_command = profile->command || request->shell != VS_SHELL_NONE,
+                         .prefers_own = request->shell == VS_SHELL_FALLBACK};
+    spec->foreign = g_memdup2(&foreign, sizeof foreign);
+    spec->policy.substrate = VS_SUBSTRATE_VM;
+}
+
+void vs_foreign_free(VsForeign *foreign)
+{
+    if (!foreign)
+        return;
+    vs_oci_reference_free(foreign->reference);
+    vs_image_free(foreign->root);
+    g_strfreev(foreign->env);
+    g_free(foreign);
+}
+
+static const json_t *oci_of(const VsForeign *foreign)
+{
+    return foreign->root ? json_object_get(foreign->root->manifest, "oci") : NULL;
+}
+
+static bool has_filled(const VsForeign *foreign, const char *folder)
+{
+    const json_t *filled = json_object_get(oci_of(foreign), "filled");
+
+    for (size_t i = 0; i < json_array_size(filled); i++)
+        if (g_strcmp0(json_string_value(json_array_get(filled, i)), folder) == 0)
+            return true;
+    return false;
+}
+
+/* The packs' folders were named for the sandbox user, or for root. */
+static void move_kept_folders(VsSpec *spec, const char *home)
+{
+    const char *old = spec->root ? "/root/" : "/home/sandbox/";
+
+    for (char **folder = spec->kept; *folder; folder++)
+        if (g_str_has_prefix(*folder, old)) {
+            g_autofree char *named = *folder;
+            *folder = g_build_filename(home, named + strlen(old), NULL);
+        }
+}
+
+static void take_account(VsSpec *spec, const VsAccountPayload *given)
+{
+    VsAccountPayload *account = &spec->account;
+
+    *account = *given;
+    account->has_work = has_filled(spec->foreign, VS_WORKSPACE_MOUNT);
+    /* Docker gives an account that is only a number the home /, where packs could not write. */
+    if (account->uid && g_str_equal(account->home, "/") && (*spec->packs || spec->policy.traced))
+        g_strlcpy(account->home, "/home/sandbox", sizeof account->home);
+    move_kept_folders(spec, account->home);
+    spec->root = account->uid == 0;
+}
+
+static void take_command(VsSpec *spec, const VsOciConfig *config)
+{
+    const VsForeign *foreign = spec->foreign;
+    char *replaced[] = {
+        foreign->entrypoint && *foreign->entrypoint ? (char *)foreign->entrypoint : NULL, NULL};
+    char *const *entrypoint = foreign->entrypoint ? replaced : config->entrypoint;
+    char *const *cmd = foreign->entrypoint ? replaced + 1 : config->cmd;
+    bool is_own = !*spec->command || (foreign->prefers_own && (*entrypoint || *cmd));
+    bool is_bare = !is_own && foreign->bare_command && !foreign->entrypoint;
+    bool moves = spec->workspace && !is_own;
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+
+    if (!is_bare && *entrypoint) {
+        bool is_relative = strchr(*entrypoint, '/') && **entrypoint != '/';
+        g_autofree char *whole = g_build_filename(config->account.folder, *entrypoint, NULL);
+
+        g_strv_builder_add(words, moves && is_relative ? whole : *entrypoint);
+        g_strv_builder_addv(words, (const char **)entrypoint + 1);
+    }
+    g_strv_builder_addv(words, (const char **)(is_own ? cmd : spec->command));
+    g_strfreev(spec->command);
+    spec->command = g_strv_builder_end(words);
+    spec->any_shell &= is_bare;
+    if (moves)
+        g_strlcpy(spec->account.folder, VS_WORKSPACE_MOUNT, sizeof spec->account.folder);
+}
+
+bool vs_spec_adopt_image(VsSpec *spec, VsImage *root, GError **error)
+{
+    VsForeign *foreign = spec->foreign;
+
+    foreign->root = root;
+
+    const char *name = vs_json_string(oci_of(foreign), "reference");
+    g_autoptr(VsOciConfig) config =
+        vs_oci_config_read(oci_of(foreign), spec->root ? "0" : NULL, error);
+    if (!config) {
+        g_prefix_error(error, "the image %s: ", name);
+        return false;
+    }
+    foreign->env = g_steal_pointer(&config->env);
+    take_account(spec, &config->account);
+    take_command(spec, config);
+    for (const char *const *folder = (const char *[]){"/in", "/out", NULL}; *folder; folder++)
+        if (has_filled(foreign, *folder))
+            vs_say("the sandbox's %s hides the files that the image has there", *folder);
+    return true;
+}
+
+json_t *vs_foreign_describe(const VsForeign *foreign)
+{
+    if (!foreign)
+        return json_null();
+    return json_pack("{so sO?}", "reference", vs_json_text(foreign->reference->text), "digest",
+                     json_object_get(oci_of(foreign), "digest"));
+}

@@ -1,0 +1,96 @@
+#include "guest/init/account.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "guest/init/failure.h"
+#include "guest/init/workload.h"
+
+static VsAccountPayload account = VS_SANDBOX_ACCOUNT;
+static bool is_foreign;
+static VsWords variables;
+
+bool vs_account_take(const VsFrame *frame)
+{
+    if (frame->type == VS_FRAME_IMAGE_VARIABLE)
+        return vs_words_add(&variables, frame->payload, frame->size);
+    if (frame->size != sizeof account)
+        return false;
+    memcpy(&account, frame->payload, sizeof account);
+    is_foreign = true;
+    return account.group_count <= VS_MOST_GROUPS;
+}
+
+const VsAccountPayload *vs_account(bool as_root)
+{
+    static VsAccountPayload root = {.name = "root", .home = "/root"};
+
+    if (!as_root || !account.uid)
+        return &account;
+    memcpy(root.folder, account.folder, sizeof root.folder);
+    return &root;
+}
+
+/* One that cannot be made is left for the workload to miss, as in Docker. */
+static void make_folders(const char *path)
+{
+    char part[VS_ACCOUNT_PATH_SIZE] = "";
+
+    for (size_t i = 0; path[i]; i++) {
+        part[i] = path[i];
+        if (path[i + 1] == '/')
+            mkdir(part, 0755);
+        else if (!path[i + 1] && mkdir(part, 0755) == 0 &&
+                 chown(part, account.uid, account.gid) != 0)
+            vs_cannot("create", part);
+    }
+}
+
+bool vs_account_prepare(uint32_t start_flags)
+{
+    if (!is_foreign)
+        return true;
+    if (chown("/out", account.uid, account.gid) != 0 ||
+        chown("/work", account.uid, account.gid) != 0)
+        return vs_cannot("hand over", "/out and /work");
+    if (account.has_work && !(start_flags & VS_START_HAS_WORKSPACE) && umount("/work") != 0)
+        return vs_cannot("uncover", "the image's /work");
+    make_folders(account.home);
+    make_folders(account.folder);
+    return !vs_failure();
+}
+
+void vs_account_set_environment(bool as_root)
+{
+    const VsAccountPayload *user = vs_account(as_root);
+
+    clearenv();
+    setenv("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", 1);
+    if (*user->name) {
+        setenv("USER", user->name, 1);
+        setenv("LOGNAME", user->name, 1);
+    }
+    /* A foreign image may not have that locale. */
+    if (!is_foreign)
+        setenv("LANG", "C.UTF-8", 1);
+    for (size_t i = 0; i < variables.count; i++)
+        putenv(variables.items[i]);
+    setenv("HOME", user->home, 1);
+}
+
+bool vs_account_assume(bool as_root)
+{
+    const VsAccountPayload *user = vs_account(as_root);
+
+    /* Opening /dev/stdout checks who owns the pipe. */
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fchown(fd, user->uid, user->gid) != 0)
+            return false;
+    return syscall(SYS_setgroups, user->group_count, user->groups) == 0 &&
+           setresgid(user->gid, user->gid, user->gid) == 0 &&
+           setresuid(user->uid, user->uid, user->uid) == 0;
+}
