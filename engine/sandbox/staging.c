@@ -11,6 +11,7 @@
 #include "host/base/say.h"
 #include "host/base/units.h"
 #include "host/image/blank.h"
+#include "host/stage/file_cache.h"
 #include "host/stage/volume.h"
 #include "host/store/files.h"
 #include "host/store/paths.h"
@@ -44,17 +45,32 @@ static VsSurvey *survey(const Job *job, const char *build, GError **error)
     return vs_workspace_survey(&request, error);
 }
 
-static VsStaged *stage_surveyed(const Job *job, VsStageRequest request, const VsSurvey *found,
+static bool await_git(void *survey, GError **error)
+{
+    return vs_survey_finish(survey, error);
+}
+
+/* What is too private to come back directly is not kept either. */
+static bool is_cached(const VsSpec *spec)
+{
+    return spec->workspace && !spec->policy.quarantine;
+}
+
+static VsStaged *stage_surveyed(const Job *job, VsStageRequest request, VsSurvey *found,
                                 GError **error)
 {
-    request.workspace =
-        &(VsStageWorkspace){job->spec->workspace, found->ignored, found->repositories,
-                            job->spec->root ? 0 : job->spec->account.uid};
+    request.workspace = &(VsStageWorkspace){.source = job->spec->workspace,
+                                            .ignored = found->ignored,
+                                            .repositories = found->repositories,
+                                            .owner = job->spec->root ? 0 : job->spec->account.uid,
+                                            .is_cached = is_cached(job->spec),
+                                            .await_git = await_git,
+                                            .context = found};
     return vs_stage(&request, error);
 }
 
 /* The input volume outlives the run under a second name, to compare the changes with. */
-static VsStaged *stage_for_vm(const Job *job, const VsStageRequest *request, const VsSurvey *found,
+static VsStaged *stage_for_vm(const Job *job, const VsStageRequest *request, VsSurvey *found,
                               GError **error)
 {
     g_autofree char *base = stored(job->store, VS_WORKSPACE_BASE);
@@ -67,13 +83,15 @@ static VsStaged *stage_for_vm(const Job *job, const VsStageRequest *request, con
 }
 
 /* A container's /work is copied from such a volume, so that the two cannot differ. */
-static VsStaged *stage_for_container(const Job *job, const VsStageRequest *request,
-                                     const VsSurvey *found, GError **error)
+static VsStaged *stage_for_container(const Job *job, const VsStageRequest *request, VsSurvey *found,
+                                     GError **error)
 {
     g_autofree char *base = stored(job->store, VS_WORKSPACE_BASE);
     g_autofree char *work = g_build_filename(job->guest->scratch, "work", NULL);
     g_autoptr(GPtrArray) no_inputs = g_ptr_array_new();
-    VsStageRequest alone = {VS_STAGE_VOLUME, base, no_inputs, request->include, request->exclude};
+    VsStageRequest alone = {VS_STAGE_VOLUME,  base,
+                            no_inputs,        request->include,
+                            request->exclude, .room = request->room};
     g_autoptr(VsStaged) workspace = vs_blank_volume(base, BASE_CAPACITY, error)
                                         ? stage_surveyed(job, alone, found, error)
                                         : NULL;
@@ -141,7 +159,7 @@ static VsStaged *stage_copy(const Job *job, const VsStageRequest *request, GErro
 
     g_autoptr(VsStaged) staged = (job->spec->backend->is_vm ? stage_for_vm : stage_for_container)(
         job, request, found, error);
-    if (!staged || !vs_remove_tree(build, error) ||
+    if (!staged || !vs_survey_finish(found, error) || !vs_remove_tree(build, error) ||
         !vs_workspace_write_record(found, store, job->spec->root, error))
         return NULL;
     note_findings(job->staging, found);
@@ -153,8 +171,19 @@ static VsStaged *stage_with_workspace(const Job *job, const VsStageRequest *requ
     if (request->kind != VS_STAGE_SURVEY)
         return stage_copy(job, request, error);
 
+    g_autofree char *state = vs_state_path("");
+    /* Looking a large workspace over takes as long as staging it, which has the same checks. */
+    uint64_t last_space =
+        is_cached(job->spec) && !job->spec->dry_run ? vs_file_cache_space(job->spec->workspace) : 0;
+    if (last_space && last_space < vs_free_space(state) / 2) {
+        VsStaged *inputs = vs_stage(request, error);
+        if (inputs)
+            inputs->space += last_space;
+        return inputs;
+    }
+
     g_autoptr(VsSurvey) found = survey(job, NULL, error);
-    if (!found)
+    if (!found || !vs_survey_finish(found, error))
         return NULL;
     note_findings(job->staging, found);
     return stage_surveyed(job, *request, found, error);
@@ -169,7 +198,8 @@ static bool stage(const Job *job, VsStageKind kind, const char *target, GError *
                               .target = target,
                               .inputs = job->spec->inputs,
                               .include = job->spec->include,
-                              .exclude = (char *[]){config, state, cache, NULL}};
+                              .exclude = (char *[]){config, state, cache, NULL},
+                              .room = target ? MAX(vs_free_space(state), 1) : 0};
     VsStaged *staged = job->spec->workspace ? stage_with_workspace(job, &request, error)
                                             : vs_stage(&request, error);
 

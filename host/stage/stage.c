@@ -157,11 +157,20 @@ static bool stage_inputs(const VsWalk *walk, const VsStageRequest *request, VsEn
 static bool stage_workspace(VsWalk walk, const VsStageWorkspace *workspace, VsEntry *entry,
                             GError **error)
 {
+    g_autoptr(VsFileCache) cache =
+        walk.sink && workspace->is_cached ? vs_file_cache_open(workspace->source) : NULL;
+    uint64_t space_before = walk.staged->space;
+
     walk.workspace = workspace;
+    walk.cache = cache;
     if (walk.sink)
         walk.sink->owner = workspace->owner;
-    return vs_walk_input(&walk, &(VsInput){workspace->source}, workspace->source, entry,
-                         &walk.staged->workspace, error);
+    if (!vs_walk_input(&walk, &(VsInput){workspace->source}, workspace->source, entry,
+                       &walk.staged->workspace, error))
+        return false;
+    if (cache)
+        vs_file_cache_save(cache, walk.staged->space - space_before);
+    return true;
 }
 
 static bool stage_all(const VsWalk *walk, const VsStageRequest *request, GError **error)
@@ -197,7 +206,8 @@ VsStaged *vs_stage(const VsStageRequest *request, GError **error)
     g_autoptr(VsPump) pump = vs_pump_new();
     g_autoptr(GPtrArray) include = resolve_includes(request->include);
     g_autoptr(GArray) exclude = identify_excluded(request);
-    bool ok = stage_all(&(VsWalk){sink, pump, include, exclude, staged}, request, error);
+    bool ok =
+        stage_all(&(VsWalk){sink, pump, include, exclude, staged, request->room}, request, error);
     if (sink)
         sink->free(sink);
     g_ptr_array_sort(staged->held_back, vs_compare_names);

@@ -26,6 +26,10 @@ typedef struct {
     GHashTable *ignored;      /* a set of paths to leave out */
     GHashTable *repositories; /* for a folder's path, the folder to stage as its .git */
     uid_t owner;              /* of its files on a volume */
+    bool is_cached;           /* see file_cache.h */
+    /* The git directories are still being made, and are staged once this has returned. */
+    bool (*await_git)(void *context, GError **error);
+    void *context;
 } VsStageWorkspace;
 
 typedef struct {
@@ -35,6 +39,7 @@ typedef struct {
     char *const *include;    /* what to let in, as vs_include_matches() takes it; may be NULL */
     char *const *exclude; /* absolute paths of folders to leave out: voidseal's own; may be NULL */
     const VsStageWorkspace *workspace; /* may be NULL */
+    uint64_t room;                     /* the most disk that the copy may take; 0 for any */
 } VsStageRequest;
 
 typedef struct {

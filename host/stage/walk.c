@@ -9,6 +9,7 @@
 
 #include "guest/wire/io.h"
 #include "host/base/interrupt.h"
+#include "host/base/units.h"
 #include "host/stage/secret_shape.h"
 
 #define BLOCK 4096
@@ -209,10 +210,17 @@ static void account(Walker *walker, char kind, const VsEntry *entry, uint64_t si
     vs_sha256_add(&walker->tree, content, strlen(content) + 1);
 }
 
+typedef struct {
+    VsSink *sink;
+    const void *last; /* which is all of a small file */
+} Reading;
+
 static bool take_content(void *context, const void *data, size_t size, GError **error)
 {
-    VsSink *sink = context;
+    Reading *reading = context;
+    VsSink *sink = reading->sink;
 
+    reading->last = data;
     return vs_interrupt_check(error) && (!sink || sink->write(sink, data, size, error));
 }
 
@@ -225,10 +233,36 @@ static bool survey_file(Walker *walker, int parent, const char *name, struct sta
            faccessat(parent, name, R_OK, AT_EACCESS) == 0 || fail_unreadable(walker, error);
 }
 
+static bool begin_file(const Walker *walker, VsEntry *entry, const struct stat *status,
+                       GError **error)
+{
+    const VsWalk *walk = walker->walk;
+
+    if (!walk->room || walk->staged->space + status->st_size <= walk->room)
+        return !walk->sink || walk->sink->begin_file(walk->sink, entry, status, error);
+
+    g_autofree char *room = vs_format_size(walk->room);
+    return vs_refuse(error,
+                     "with %s, the run needs more than the %s of disk space that is free\n"
+                     "  free some space, or point VOIDSEAL_HOME at a larger disk",
+                     walker->path->str, room);
+}
+
 static bool read_file(Walker *walker, int parent, const char *name, VsEntry *entry,
                       struct stat *status, GError **error)
 {
     VsSink *sink = walker->walk->sink;
+    VsFileCache *cache = walker->walk->cache;
+    char *sha256 = walker->result->sha256;
+    Reading reading = {sink};
+    const void *cached =
+        cache ? vs_file_cache_find(cache, parent, relative_path(walker), status, sha256) : NULL;
+
+    if (cached)
+        return begin_file(walker, entry, status, error) &&
+               take_content(&reading, cached, status->st_size, error) &&
+               sink->end_file(sink, status, error);
+
     /* O_NONBLOCK, in case a FIFO has taken its place since it was listed. */
     vs_autofd int file =
         openat(parent, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -237,10 +271,14 @@ static bool read_file(Walker *walker, int parent, const char *name, VsEntry *ent
         return fail_unreadable(walker, error);
     if (!S_ISREG(status->st_mode))
         return fail_changed(walker, error);
-    VsPumpJob job = {file, walker->path->str, 0, status->st_size, true, take_content, sink};
-    return (!sink || sink->begin_file(sink, entry, status, error)) &&
-           vs_pump(walker->walk->pump, &job, walker->result->sha256, error) &&
-           (!sink || sink->end_file(sink, status, error));
+    VsPumpJob job = {file, walker->path->str, 0, status->st_size, true, take_content, &reading};
+    if (!begin_file(walker, entry, status, error) ||
+        !vs_pump(walker->walk->pump, &job, sha256, error))
+        return false;
+    /* A secret that was let in for this run is not kept for the next. */
+    if (cache && status->st_size <= VS_CACHED_FILE_MAX && !is_included(walker))
+        vs_file_cache_add(cache, relative_path(walker), status, reading.last, sha256);
+    return !sink || sink->end_file(sink, status, error);
 }
 
 static bool walk_file(Walker *walker, int parent, const char *name, VsEntry *entry, GError **error)
@@ -276,9 +314,10 @@ static bool walk_link(Walker *walker, int parent, VsEntry *entry, GError **error
 static bool walk_folder(Walker *walker, int parent, const char *name, VsEntry *entry, int depth,
                         bool held, GError **error);
 
-static bool walk_git_directory(const Walker *outer, const char *source, VsEntry *entry,
-                               GError **error)
+static bool walk_git_directory(const Walker *outer, VsEntry *entry, GError **error)
 {
+    const VsStageWorkspace *workspace = outer->walk->workspace;
+    const char *source = git_directory_here(outer);
     g_autoptr(GString) path = g_string_new(source);
     VsStagedInput uncounted = {0};
     VsWalk walk = *outer->walk;
@@ -286,8 +325,10 @@ static bool walk_git_directory(const Walker *outer, const char *source, VsEntry 
         &walk, &uncounted, outer->user, .unscreened = true, .path = path, .source_size = path->len};
 
     walk.workspace = NULL;
+    walk.cache = NULL;
     vs_sha256_begin(&walker.tree);
-    return walk_folder(&walker, AT_FDCWD, source, entry, 0, false, error);
+    return workspace->await_git(workspace->context, error) &&
+           walk_folder(&walker, AT_FDCWD, source, entry, 0, false, error);
 }
 
 static bool walk_child(Walker *walker, int parent, VsEntry *child, int depth, bool in_held_folder,
@@ -326,17 +367,23 @@ static bool walk_folder(Walker *walker, int parent, const char *name, VsEntry *e
         (sink && !sink->enter_folder(sink, entry, children, error)))
         return false;
     account(walker, 'd', entry, BLOCK, "");
+
+    VsEntry *git = NULL;
     for (guint i = 0; i < children->len; i++) {
         VsEntry *child = &g_array_index(children, VsEntry, i);
-        const char *git = is_workspace_git(walker, child->name) ? git_directory_here(walker) : NULL;
+        if (is_workspace_git(walker, child->name)) {
+            git = child;
+            continue;
+        }
         push_name(walker, child->name);
         if (!vs_interrupt_check(error) ||
-            !(git ? walk_git_directory(walker, git, child, error)
-                  : walk_child(walker, dirfd(folder), child, depth + 1, held, error)))
+            !walk_child(walker, dirfd(folder), child, depth + 1, held, error))
             return false;
         g_string_truncate(walker->path, folder_size);
     }
-    return !sink || sink->leave_folder(sink, &status, children, error);
+    /* Last, to give git the time that the files take. */
+    return (!git || walk_git_directory(walker, git, error)) &&
+           (!sink || sink->leave_folder(sink, &status, children, error));
 }
 
 bool vs_walk_input(const VsWalk *walk, const VsInput *input, const char *resolved, VsEntry *entry,

@@ -1,6 +1,7 @@
 /* The staging walk: screens, counts and hashes one input at a time, and feeds it to a sink. */
 #pragma once
 
+#include "host/stage/file_cache.h"
 #include "host/stage/pump.h"
 #include "host/stage/sink.h"
 #include "host/stage/stage.h"
@@ -14,7 +15,9 @@ typedef struct {
     GPtrArray *include; /* of char*, with the links in their folders resolved */
     GArray *exclude;    /* of struct stat */
     VsStaged *staged;
+    uint64_t room;
     const VsStageWorkspace *workspace; /* while that is what is walked */
+    VsFileCache *cache;                /* the same; may be NULL */
 } VsWalk;
 
 /* `resolved` is the input's source without links; `entry` is its place in the top folder. */

@@ -16,12 +16,18 @@ typedef struct {
 
 typedef struct {
     GHashTable *ignored, *repositories; /* as in VsStageWorkspace */
-    GStrv filtered;                     /* the paths that were taken out of the history */
+    GPid helper;                        /* 0 once it has ended */
+    int letter;
+    /* The rest is set by vs_survey_finish(). */
+    GStrv filtered; /* the paths that were taken out of the history */
     bool has_git, has_history;
     json_t *record; /* for vs_workspace_write_record() */
 } VsSurvey;
 
+/* Returns once the files are listed. The helper goes on to make the git directories. */
 VsSurvey *vs_workspace_survey(const VsSurveyRequest *request, GError **error);
+/* Waits for those. Once it has succeeded it may be called again. */
+bool vs_survey_finish(VsSurvey *survey, GError **error);
 void vs_survey_free(VsSurvey *survey);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VsSurvey, vs_survey_free)
 /* `root` says whether the workload has the files as root. */

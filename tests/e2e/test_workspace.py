@@ -1,6 +1,8 @@
 """Workspaces on real guests: what goes in, and what comes back through diff and apply."""
+import hashlib
 import os
 import shutil
+import time
 
 import pytest
 
@@ -212,3 +214,45 @@ def test_a_hostile_workload_gets_nothing_run_or_written(voidseal, tmp_path):
     assert found["team.gitconfig"][0] == found["scripts/check"][0] == b""
     assert set(found) == {"ok", "docs/page", "hooks/README", "team.gitconfig", "scripts/check",
                           "fine", "here", "chained", "exit/file", "exit/back", "name\x1b[2J"}
+
+
+def test_a_large_workspace_is_staged_as_it_is_now(voidseal, tmp_path):
+    """Its small files are cached from run to run."""
+    project = write(tmp_path / "project", {
+        ".env": "included-secret", **{f"{n // 100}/{n}": f"file {n}\n" for n in range(2100)}})
+    git(project, "init", "-q")
+    time.sleep(1.1)
+
+    def check(*options):
+        seen = voidseal.shell("find . -name .git -prune -o -type f -exec grep -H '' {} +",
+                              "--workspace", project, *options)
+        assert sorted(seen.out.splitlines()) == sorted(
+            f"./{path.relative_to(project)}:{path.read_text().strip()}"
+            for path in project.glob("[0-9]*/*") if path.parent.name not in ignored), seen.err
+
+    ignored = []
+    assert voidseal("--workspace", project, "--include", project / ".env",
+                    "--", "true").returncode == 0
+    key = hashlib.sha256(bytes(project)).hexdigest()[:16]
+    cache = voidseal.home / "cache/workspaces" / key / "files"
+    kept, inode = cache.read_bytes(), cache.stat().st_ino
+    assert b"file 2099" in kept and b"included-secret" not in kept
+
+    times = (project / "0/1").stat()
+    write(project, {"0/1": "same 1\n", "0/new": "new\n", ".git/info/exclude": "/3/"})
+    os.utime(project / "0/1", ns=(times.st_atime_ns, times.st_mtime_ns))
+    (project / "0/2").unlink()
+    ignored = ["3"]
+    check()
+    assert cache.stat().st_ino == inode
+
+    for damaged in (kept.replace(b"file 7", b"evil 7"), kept[:len(kept) // 2 + 3],
+                    kept[:16] + b"\xff" * 4096):
+        cache.write_bytes(damaged)
+        check("--tier", 0)
+        assert b"same 1" in cache.read_bytes()
+
+    with open(project / "0/huge", "wb") as huge:
+        huge.truncate(2 * shutil.disk_usage(tmp_path).free)
+    refused = voidseal("--workspace", project, "--", "true")
+    assert refused.returncode == 125 and "0/huge, the run needs more than" in refused.err

@@ -12,7 +12,7 @@ import pytest
 from checkouts import (COMMIT, COMMITS, FILE, FOLDER, LINK, REMOVED, commit, contents, entries, git,
                        pretend, record, write)
 from faulty import faulty_run
-from harness import wait_for
+from harness import BUILD, wait_for
 
 pytestmark = pytest.mark.sanitized
 
@@ -173,6 +173,20 @@ def test_a_write_that_fails_changes_nothing(voidseal, project):
     assert result.returncode == 125 and "nothing was applied" in result.err
     assert contents(project) == before
     assert voidseal("apply", "last").returncode == 0 and (project / "zz").exists()
+
+
+def test_an_apply_that_can_be_neither_finished_nor_undone_loses_nothing(voidseal, project):
+    pretend(voidseal, project, entries(EDITS))
+    before = contents(project)
+    voidseal.prefix = [BUILD / "tests/injector", project.parent / "events", "fill", "* mkdir new",
+                       "1", "--"]
+    result = voidseal("apply", "last")
+    voidseal.prefix = []
+    assert result.returncode == 125 and "back as it was" in result.err, result.err
+    kept = Path(result.err.split("the old files are in ")[1].strip())
+    assert {"a\n", "b\n"} <= {path.read_text() for path in kept.iterdir()}
+    assert voidseal("apply", "last").returncode == 0 and (project / "new/d").exists()
+    assert voidseal("apply", "--undo", "last").returncode == 0 and contents(project) == before
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)

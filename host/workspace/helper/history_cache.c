@@ -10,6 +10,7 @@
 #include "host/workspace/helper/id_map.h"
 #include "host/workspace/store.h"
 
+#define CACHE "histories"
 #define KEPT_HISTORIES 24
 /* With their indexes. Past this they are made into one. */
 #define MOST_PACK_FILES 40
@@ -152,9 +153,9 @@ static bool make_entry(const char *folder, G_GNUC_UNUSED char **name, G_GNUC_UNU
 bool vs_pack_history(const VsRepo *repo, VsFilter *filter, GHashTable *tips, const VsGit *guest,
                      GError **error)
 {
-    g_autofree char *cache = vs_cache_path("histories"), *key = make_key(repo, filter);
+    g_autofree char *key = make_key(repo, filter);
     g_autoptr(VsCacheEntry) entry =
-        vs_cache_get(&(VsCacheRequest){.cache = cache, .key = key, .build = make_entry}, error);
+        vs_cache_get(&(VsCacheRequest){.cache = CACHE, .key = key, .build = make_entry}, error);
 
     if (!entry)
         return false;
@@ -175,7 +176,7 @@ bool vs_pack_history(const VsRepo *repo, VsFilter *filter, GHashTable *tips, con
     if (!g_hash_table_size(packed) || !is_current(&history, tips)) {
         if (!update(&history, tips, error))
             return false;
-        vs_cache_trim(cache, KEPT_HISTORIES);
+        vs_cache_trim(CACHE, KEPT_HISTORIES);
     }
     return vs_share_files(from, to, error) &&
            vs_git_borrow(filter->objects->git, guest->folder, error);

@@ -20,16 +20,29 @@ typedef struct {
     json_t *ignored, *git_directories, *uncommitted, *nested, *repositories, *filtered;
     GHashTable *visited;    /* the places of repositories */
     GHashTable *submodules; /* for a commit's id, the other id that the guest knows it by */
+    GPtrArray *parts; /* of Part; a submodule before its parent, whose trees name its commits */
 } Survey;
 
 /* One repository, or the plain folder at the top. */
 typedef struct {
     Survey *survey;
-    const VsRepo *repo;
-    const char *place;    /* its path in the workspace */
-    const VsIndex *index; /* NULL for a plain folder */
-    GPtrArray *inner;     /* of char*: the repositories that were found inside */
+    VsRepo *repo;
+    char *place;      /* its path in the workspace */
+    VsIndex *index;   /* NULL for a plain folder */
+    GPtrArray *inner; /* of char*: the repositories that were found inside */
+    char *target;     /* where the guest's git directory is made, if one is */
 } Part;
+
+static void free_part(Part *part)
+{
+    g_clear_pointer(&part->index, vs_index_free);
+    vs_repo_free(part->repo);
+    g_ptr_array_unref(part->inner);
+    g_free(part->place);
+    g_free(part->target);
+    g_free(part);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Part, free_part)
 
 /* `path` is relative to the part's folder, here and below. */
 static void note(const Part *part, json_t *list, const char *path)
@@ -105,7 +118,7 @@ static bool takes_history(const Survey *survey, const VsRepo *repo)
     return survey->history && repo->git && !*repo->prefix;
 }
 
-static void note_git_directory(const Part *part, const VsFilter *filter, const char *target)
+static void note_git_directory(const Part *part, const VsFilter *filter)
 {
     Survey *survey = part->survey;
     g_autoptr(GString) originals = vs_id_map_text(filter->ids, true);
@@ -114,9 +127,6 @@ static void note_git_directory(const Part *part, const VsFilter *filter, const c
     GHashTableIter pairs;
     void *ours, *theirs;
 
-    json_array_append_new(survey->git_directories,
-                          json_pack("{so so}", "path", vs_path_encode(part->place), "source",
-                                    vs_path_encode(target)));
     json_array_append_new(
         survey->repositories,
         json_pack("{so ss}", "path", vs_path_encode(part->place), "originals", originals->str));
@@ -131,8 +141,6 @@ static void note_git_directory(const Part *part, const VsFilter *filter, const c
 static bool make_git_directory(const Part *part, GError **error)
 {
     Survey *survey = part->survey;
-    g_autofree char *target =
-        g_strdup_printf("%s/%zu", survey->build, json_array_size(survey->git_directories));
     g_autoptr(VsObjects) objects = vs_objects_open(part->index->shadow);
     g_auto(VsFilter) filter = {.objects = objects,
                                .rules = &survey->rules,
@@ -141,7 +149,7 @@ static bool make_git_directory(const Part *part, GError **error)
     VsGitCopy copy = {.index = part->index,
                       .filter = &filter,
                       .history = takes_history(survey, part->repo),
-                      .target = target};
+                      .target = part->target};
     g_auto(GStrv) modified = vs_index_list_modified(part->index, &copy.has_staged_changes, error);
 
     vs_filter_begin(&filter);
@@ -149,12 +157,12 @@ static bool make_git_directory(const Part *part, GError **error)
         return false;
     for (char **path = modified; *path; path++)
         note_uncommitted(part, *path, true);
-    note_git_directory(part, &filter, target);
+    note_git_directory(part, &filter);
     return true;
 }
 
-static bool survey_repository(Survey *survey, const VsRepo *repo, const char *place, VsId *head,
-                              GError **error);
+static bool list_repository(Survey *survey, VsRepo *repo, const char *place, const Part **listed,
+                            GError **error);
 
 static bool survey_inner(const Part *part, const char *path, GError **error)
 {
@@ -162,40 +170,66 @@ static bool survey_inner(const Part *part, const char *path, GError **error)
     g_autofree char *place = g_build_filename(part->place, path, NULL);
     g_autofree char *folder = g_build_filename(part->repo->folder, path, NULL);
     g_autofree char *resolved = realpath(folder, NULL);
-    VsId head;
+    const Part *listed;
 
     if (g_strcmp0(resolved, folder) != 0 || !vs_is_work_tree(folder) ||
         vs_is_secret_shaped(place) || !g_hash_table_add(survey->visited, g_strdup(place)))
         return true;
 
-    g_autoptr(VsRepo) repo = vs_repo_open(folder, false, error);
+    VsRepo *repo = vs_repo_open(folder, false, error);
     json_array_append_new(survey->nested, vs_path_encode(place));
-    return repo && survey_repository(survey, repo, place, &head, error);
+    return repo && list_repository(survey, repo, place, &listed, error);
 }
 
-/* Submodules come first, as their parent's trees name their commits. Files are listed last, to
- * leave an ignored one little time to appear before staging. */
-static bool survey_repository(Survey *survey, const VsRepo *repo, const char *place, VsId *head,
-                              GError **error)
+/* Takes `repo`. */
+static bool list_repository(Survey *survey, VsRepo *repo, const char *place, const Part **listed,
+                            GError **error)
 {
     g_autofree char *shadow = vs_scratch_path(survey->scratch);
-    g_autoptr(VsIndex) index = repo->git ? vs_index_open(repo, shadow, error) : NULL;
-    g_autoptr(GPtrArray) inner = g_ptr_array_new_with_free_func(g_free);
-    Part part = {.survey = survey, .repo = repo, .place = place, .index = index, .inner = inner};
+    g_autoptr(Part) made = g_new(Part, 1);
+    Part *part = made;
 
-    if (repo->git && !index)
+    *part = (Part){.survey = survey,
+                   .repo = repo,
+                   .place = g_strdup(place),
+                   .inner = g_ptr_array_new_with_free_func(g_free)};
+    if (repo->git && !(part->index = vs_index_open(repo, shadow, error)))
         return false;
-    *head = index ? index->head : NULL;
-    for (char **entry = index ? index->entries : NULL; entry && *entry; entry++)
+    for (char **entry = part->index ? part->index->entries : NULL; entry && *entry; entry++)
         if (g_str_has_prefix(*entry, "16") &&
-            !survey_inner(&part, vs_index_path(index, *entry), error))
+            !survey_inner(part, vs_index_path(part->index, *entry), error))
             return false;
-    if (index && survey->build && !make_git_directory(&part, error))
-        return false;
-    list_folder(&part, "", 0);
-    for (guint i = 0; i < inner->len; i++)
-        if (!survey_inner(&part, inner->pdata[i], error))
+    if (part->index && survey->build) {
+        part->target = g_strdup_printf("%s/%u", survey->build, survey->parts->len);
+        json_array_append_new(survey->git_directories,
+                              json_pack("{so so}", "path", vs_path_encode(place), "source",
+                                        vs_path_encode(part->target)));
+    }
+    g_ptr_array_add(survey->parts, g_steal_pointer(&made));
+    *listed = part;
+    list_folder(part, "", 0);
+    for (guint i = 0; i < part->inner->len; i++)
+        if (!survey_inner(part, part->inner->pdata[i], error))
             return false;
+    return true;
+}
+
+static bool print_listing(const Survey *survey, GError **error)
+{
+    g_autoptr(json_t) listing = json_pack("{sO sO}", "ignored", survey->ignored, "git_directories",
+                                          survey->git_directories);
+
+    return (json_dumpf(listing, stdout, JSON_COMPACT) == 0 && fflush(stdout) == 0) ||
+           vs_fail_errno(error, "cannot list the workspace");
+}
+
+static bool make_git_directories(const Survey *survey, GError **error)
+{
+    for (guint i = 0; i < survey->parts->len; i++) {
+        const Part *part = survey->parts->pdata[i];
+        if (part->target && !make_git_directory(part, error))
+            return false;
+    }
     return true;
 }
 
@@ -212,6 +246,7 @@ json_t *vs_survey(const json_t *request, GError **error)
     g_autoptr(GHashTable) submodules = vs_id_map_new();
     g_autoptr(VsRepo) repo = vs_repo_open(source, true, error);
     g_autoptr(VsScratch) scratch = repo ? vs_scratch_new(build, error) : NULL;
+    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)free_part);
     Survey survey = {.build = build,
                      .scratch = scratch,
                      .rules = {.source = source, .include = include},
@@ -223,18 +258,20 @@ json_t *vs_survey(const json_t *request, GError **error)
                      .repositories = repositories,
                      .filtered = filtered,
                      .visited = visited,
-                     .submodules = submodules};
-    VsId head;
+                     .submodules = submodules,
+                     .parts = parts};
+    const Part *top;
 
-    if (!scratch || !survey_repository(&survey, repo, "", &head, error))
+    if (!scratch || !list_repository(&survey, g_steal_pointer(&repo), "", &top, error) ||
+        !print_listing(&survey, error) || !make_git_directories(&survey, error))
         return NULL;
 
     json_t *record =
         json_pack("{si so sb ss? so sO sO sO so}", "format", VS_WORKSPACE_FORMAT, "source",
-                  vs_path_encode(source), "git", repo->git != NULL, "head", head, "prefix",
-                  vs_path_encode(repo->prefix), "nested", nested, "uncommitted", uncommitted,
-                  "repositories", repositories, "include", vs_paths_encode(include));
-    return json_pack("{sO sO sO sb so}", "ignored", ignored, "filtered", filtered,
-                     "git_directories", git_directories, "has_history",
-                     takes_history(&survey, repo), "record", record);
+                  vs_path_encode(source), "git", top->index != NULL, "head",
+                  top->index ? top->index->head : NULL, "prefix", vs_path_encode(top->repo->prefix),
+                  "nested", nested, "uncommitted", uncommitted, "repositories", repositories,
+                  "include", vs_paths_encode(include));
+    return json_pack("{sO sb so}", "filtered", filtered, "has_history",
+                     takes_history(&survey, top->repo), "record", record);
 }

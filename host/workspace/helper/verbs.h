@@ -4,8 +4,8 @@
 #include "host/workspace/store.h"
 
 /* {source, history, include, build}: what git says of a workspace. With `build`, a folder, the
- * guest's git directories are made in it. Replies {ignored, filtered, git_directories: [{path,
- * source}], has_history, record}. */
+ * guest's git directories are made in it. Before that it prints {ignored, git_directories: [{path,
+ * source}]}, so that the files can be staged meanwhile. Replies {filtered, has_history, record}. */
 json_t *vs_survey(const json_t *request, GError **error);
 
 /* {store, outbox}: saves a run's changes. Replies {changes, skipped, commits, refs, complete}. */
