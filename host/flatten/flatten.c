@@ -69,7 +69,11 @@ bool vs_flatten(const VsFlattening *job, GError **error)
     uint64_t space = vs_free_space(folder) / 2;
     g_autofree char *room_text = g_strdup_printf("%" PRIu64, room);
     g_autofree char *space_text = g_strdup_printf("%" PRIu64, space);
-    const char *argv[] = {"/flatten", room_text, space_text, job->foreign ? "foreign" : "own",
+    const char *argv[] = {"/flatten",
+                          room_text,
+                          space_text,
+                          job->foreign ? "foreign" : "own",
+                          job->keeps_folders ? "keep" : "replace",
                           NULL};
 
     vs_cell_pass_fd(cell, answer, STDOUT_FILENO);

@@ -14,6 +14,7 @@ typedef struct {
     const char *const *layers;
     const char *volume; /* is created; its folder holds scratch data meanwhile */
     bool foreign;       /* it gets the folders and files that init cannot do without */
+    bool keeps_folders; /* a file where a folder is gets refused, and does not replace it */
     uint64_t room;      /* what the layers may unpack to; 0 to judge by their size */
     /* If not NULL, gets an object, whose values come from the image: "passwd" and "group" with
      * those files' text, and "filled" with those of /in, /out and /work that have contents. */

@@ -1,30 +1,26 @@
-/* Turns an image into an archive, appends the layers and files, and packs it again. */
+/* Makes one layer of the npm packages and the files, and has it flattened onto an image. */
 #include "host/image/additions.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "guest/wire/io.h"
 #include "host/base/sha256.h"
 #include "host/base/tool.h"
+#include "host/flatten/flatten.h"
 #include "host/image/npm.h"
-#include "host/image/recipe.h"
 #include "host/store/files.h"
 
 #define COMMANDS "/usr/local/bin/"
 
 typedef struct {
     char *archive, *tree;
-    GHashTable *members; /* of the archive, with no leading slash; a folder's ends in one */
-    GPtrArray *links;    /* of VsImageFile: the npm packages' commands */
+    GPtrArray *links; /* of VsImageFile: the npm packages' commands */
 } Repack;
 
 static void clear_repack(Repack *repack)
 {
     g_free(repack->archive);
     g_free(repack->tree);
-    g_hash_table_unref(repack->members);
     g_ptr_array_unref(repack->links);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Repack, clear_repack)
@@ -95,42 +91,30 @@ char *vs_additions_key(const VsAdditions *additions, const char *base)
     return vs_cache_key(text);
 }
 
-static bool unpack(const Repack *repack, const char *base_volume, GError **error)
+/* A later member replaces an earlier one. */
+static bool append(const Repack *repack, const char *root, const GPtrArray *members, GError **error)
 {
-    vs_autofd int fd = open(repack->archive, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-    if (fd < 0)
-        return vs_fail_errno(error, "cannot create %s", repack->archive);
-    return vs_tool_run(&(VsTool){.argv = (const char *[]){"sqfs2tar", base_volume, NULL},
-                                 .package = "squashfs-tools-ng",
-                                 .output = fd},
-                       error);
-}
-
-/* Runs tar on the archive with these options, and then `members`. */
-static bool edit(const Repack *repack, const char *const *options, const GPtrArray *members,
-                 GError **error)
-{
+    const char *options[] = {"tar",
+                             "--file",
+                             repack->archive,
+                             "--append",
+                             "--format=gnu",
+                             "--owner=0",
+                             "--group=0",
+                             "--numeric-owner",
+                             "--mode=a+rX,go-w,ug-s",
+                             "--no-unquote",
+                             "--directory",
+                             root,
+                             "--"};
     g_autoptr(GPtrArray) argv = g_ptr_array_new();
 
-    for (const char *const *word = (const char *[]){"tar", "--file", repack->archive, NULL}; *word;)
-        g_ptr_array_add(argv, (char *)*word++);
-    for (; *options; options++)
-        g_ptr_array_add(argv, (char *)*options);
-    g_ptr_array_add(argv, "--");
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
+        g_ptr_array_add(argv, (char *)options[i]);
     g_ptr_array_extend(argv, (GPtrArray *)members, NULL, NULL);
     g_ptr_array_add(argv, NULL);
     return !members->len ||
            vs_tool_run(&(VsTool){.argv = (const char **)argv->pdata, .package = "tar"}, error);
-}
-
-static bool append(const Repack *repack, const char *root, const GPtrArray *members, GError **error)
-{
-    return edit(repack,
-                (const char *[]){"--append", "--format=gnu", "--owner=0", "--group=0",
-                                 "--numeric-owner", "--mode=a+rX,go-w,ug-s", "--directory", root,
-                                 NULL},
-                members, error);
 }
 
 static bool has_path(const GPtrArray *files, const char *path)
@@ -166,56 +150,22 @@ static bool link_commands(Repack *repack, const VsNpmLayer *layer, const GPtrArr
     return true;
 }
 
-static void note_member(const char *name, void *members)
+/* Packages move their files from one version to the next. */
+static bool check_links(const VsNpmLayer *layer, const GPtrArray *files, GError **error)
 {
-    g_hash_table_add(members, g_strdup(name));
-}
+    g_autofree char *home = g_strconcat("/", layer->home, "/", NULL);
 
-static bool list_members(Repack *repack, GError **error)
-{
-    const char *argv[] = {"tar",    "--list",        "--quoting-style=literal",
-                          "--file", repack->archive, NULL};
-    VsToolRun *run = vs_tool_start(&(VsTool){.argv = argv, .package = "tar"}, error);
+    for (guint i = 0; i < files->len; i++) {
+        const VsImageFile *file = files->pdata[i];
+        g_autofree char *target = g_strconcat(layer->root, file->link, NULL);
 
-    return run && vs_tool_finish(run, note_member, repack->members, error);
-}
-
-static bool has_folder(const Repack *repack, const char *path)
-{
-    g_autofree char *member = g_strconcat(path + 1, "/", NULL);
-
-    return g_hash_table_contains(repack->members, member);
-}
-
-static bool check_place(const Repack *repack, const VsImageFile *file, GError **error)
-{
-    g_autofree char *parent = g_strdup(file->path);
-
-    if (has_folder(repack, file->path))
-        return vs_refuse(error, "%s is a folder in the image\n  give the pack's file another path",
-                         file->path);
-    for (char *slash; (slash = strrchr(parent, '/')) > parent;) {
-        *slash = '\0';
-        if (g_hash_table_contains(repack->members, parent + 1))
+        if (file->link && g_str_has_prefix(file->link, home) && access(target, F_OK) != 0)
             return vs_refuse(error,
-                             "cannot add %s, as %s is a link or a file in the image\n"
-                             "  use the real folder, such as /usr/bin for /bin",
-                             file->path, parent);
+                             "%s would lead to %s, which npm did not fetch\n"
+                             "  correct the link in the pack, or name a version that has that file",
+                             file->path, file->link);
     }
     return true;
-}
-
-/* Packages move their files from one version to the next. */
-static bool check_link(const Repack *repack, const VsImageFile *file, GError **error)
-{
-    if (!file->link || !g_str_has_prefix(file->link, VS_NPM_HOME "/"))
-        return true;
-    return g_hash_table_contains(repack->members, file->link + 1) ||
-           has_folder(repack, file->link) ||
-           vs_refuse(error,
-                     "%s would lead to %s, which npm did not fetch\n"
-                     "  correct the link in the pack, or name a version that has that file",
-                     file->path, file->link);
 }
 
 static bool write_file(const Repack *repack, const VsImageFile *file, GError **error)
@@ -252,33 +202,17 @@ static bool check_nesting(const GPtrArray *files, const VsImageFile *file, GErro
 static bool add_files(Repack *repack, const GPtrArray *given, GError **error)
 {
     g_autoptr(GPtrArray) files = g_ptr_array_new();
-    g_autoptr(GPtrArray) added = g_ptr_array_new(), replaced = g_ptr_array_new();
+    g_autoptr(GPtrArray) added = g_ptr_array_new();
 
     g_ptr_array_extend(files, (GPtrArray *)given, NULL, NULL);
     g_ptr_array_extend(files, repack->links, NULL, NULL);
     for (guint i = 0; i < files->len; i++) {
         const VsImageFile *file = files->pdata[i];
-        if (!check_nesting(files, file, error) || !check_place(repack, file, error) ||
-            (i < given->len && !check_link(repack, file, error)) ||
-            !write_file(repack, file, error))
+        if (!check_nesting(files, file, error) || !write_file(repack, file, error))
             return false;
         g_ptr_array_add(added, file->path + 1);
-        if (g_hash_table_contains(repack->members, file->path + 1))
-            g_ptr_array_add(replaced, file->path + 1);
     }
-    return edit(repack, (const char *[]){"--delete", "--no-wildcards", NULL}, replaced, error) &&
-           append(repack, repack->tree, added, error);
-}
-
-static bool pack(const Repack *repack, const char *volume, GError **error)
-{
-    vs_autofd int fd = open(repack->archive, O_RDONLY | O_CLOEXEC);
-
-    if (fd < 0)
-        return vs_fail_errno(error, "cannot read %s", repack->archive);
-
-    VsToolRun *packer = vs_squashfs_packer(fd, volume, error);
-    return packer && vs_tool_finish(packer, NULL, NULL, error);
+    return append(repack, repack->tree, added, error);
 }
 
 static bool add_package(Repack *repack, const VsAdditions *additions, const char *spec,
@@ -292,7 +226,8 @@ static bool add_package(Repack *repack, const VsAdditions *additions, const char
     g_ptr_array_add(members, layer->home);
     json_array_append(versions, json_object_get(layer->manifest, "package"));
 
-    bool added = append(repack, layer->root, members, error) &&
+    bool added = check_links(layer, additions->files, error) &&
+                 append(repack, layer->root, members, error) &&
                  link_commands(repack, layer, additions->files, error);
     vs_npm_layer_free(layer);
     return added;
@@ -301,11 +236,9 @@ static bool add_package(Repack *repack, const VsAdditions *additions, const char
 bool vs_additions_apply(const VsAdditions *additions, const char *base_volume, const char *volume,
                         bool refetch, json_t *manifest, GError **error)
 {
-    g_auto(Repack)
-        repack = {.archive = g_strconcat(volume, ".tar", NULL),
-                  .tree = g_strconcat(volume, ".files", NULL),
-                  .members = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                  .links = vs_image_files_new()};
+    g_auto(Repack) repack = {.archive = g_strconcat(volume, ".tar", NULL),
+                             .tree = g_strconcat(volume, ".files", NULL),
+                             .links = vs_image_files_new()};
     json_t *versions = json_array(), *paths = json_array();
 
     json_object_set_new(manifest, "npm", versions);
@@ -313,12 +246,14 @@ bool vs_additions_apply(const VsAdditions *additions, const char *base_volume, c
     for (guint i = 0; i < additions->files->len; i++)
         json_array_append_new(paths,
                               json_string(((VsImageFile *)additions->files->pdata[i])->path));
-    if (!unpack(&repack, base_volume, error))
-        return false;
     for (guint i = 0; i < additions->npm->len; i++)
         if (!add_package(&repack, additions, additions->npm->pdata[i], refetch, versions, error))
             return false;
-    return list_members(&repack, error) && add_files(&repack, additions->files, error) &&
-           pack(&repack, volume, error) && vs_remove_tree(repack.archive, error) &&
-           vs_remove_tree(repack.tree, error);
+
+    VsFlattening job = {.base = base_volume,
+                        .layers = (const char *[]){repack.archive, NULL},
+                        .volume = volume,
+                        .keeps_folders = true};
+    return add_files(&repack, additions->files, error) && vs_flatten(&job, error) &&
+           vs_remove_tree(repack.archive, error) && vs_remove_tree(repack.tree, error);
 }

@@ -1,5 +1,5 @@
-/* What an image can have besides Debian's packages. It is added by repacking a finished image,
- * which takes seconds and no privilege. */
+/* What an image can have besides Debian's packages. It is a layer on a finished image, ours or
+ * foreign, which takes seconds and no privilege. */
 #pragma once
 
 #include "host/base/error.h"

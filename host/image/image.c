@@ -17,6 +17,7 @@
 #define MANIFEST_FORMAT 1
 #define MANIFEST "manifest.json"
 #define VOLUME "root.squashfs"
+#define APT_LISTS "apt-lists.tar"
 
 /* Completes the manifest, and names the image by its content. */
 static bool finish(const char *folder, const char *key, json_t *manifest, char **name,
@@ -123,6 +124,8 @@ VsImage *vs_image_find(const char *release, char *const *packages)
 
 typedef struct {
     const VsRecipe *recipe;
+    char *const *later; /* as in VsRecipeStep */
+    const VsImage *root;
     const VsAdditions *additions;
     bool rebuild;
 } Order;
@@ -130,26 +133,113 @@ typedef struct {
 static bool bootstrap(const char *volume, json_t *manifest, void *data, GError **error)
 {
     const Order *order = data;
-    g_autofree char *extra = g_strjoinv(", ", order->recipe->extra_packages);
+    g_autofree char *folder = g_path_get_dirname(volume);
+    g_autofree char *lists = g_build_filename(folder, APT_LISTS, NULL);
 
-    vs_say("building the guest image%s%s; this happens once", *extra ? " with " : "", extra);
+    vs_say("building the guest image; this happens once");
     json_object_set_new(manifest, "release", json_string(order->recipe->release));
-    json_object_set_new(manifest, "packages", vs_json_strings(order->recipe->extra_packages));
-    return vs_recipe_build(order->recipe, volume, error);
+    return vs_recipe_build_step(
+        order->recipe, &(VsRecipeStep){.lists = lists, .later = order->later}, volume, error);
 }
 
-static bool extend(const char *volume, json_t *manifest, void *data, GError **error)
+static VsImage *get_base(const char *release, char *const *later, bool rebuild, GError **error)
+{
+    g_autoptr(VsRecipe) recipe = vs_recipe_load("base", release, NULL, error);
+    Order order = {.recipe = recipe, .later = later};
+
+    return recipe ? vs_image_make(&(VsImageOrder){recipe->key, bootstrap, &order, rebuild}, error)
+                  : NULL;
+}
+
+/* NULL unless the image has some packages, and none but the recipe's. */
+static GStrv list_subset(const json_t *image, const VsRecipe *recipe)
+{
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    const json_t *packages = json_object_get(image, "packages");
+
+    for (size_t i = 0; i < json_array_size(packages); i++) {
+        const char *name = json_string_value(json_array_get(packages, i)) ?: "";
+
+        if (!g_strv_contains((const char *const *)recipe->extra_packages, name))
+            return NULL;
+        g_strv_builder_add(names, name);
+    }
+    return json_array_size(packages) ? g_strv_builder_end(names) : NULL;
+}
+
+/* The cached image that leaves the least to install; or NULL. */
+static VsImage *find_nearest(const VsRecipe *recipe)
+{
+    g_autoptr(json_t) images = vs_image_list();
+    VsImage *nearest = NULL;
+    json_int_t largest = 0;
+
+    for (size_t i = 0; i < json_array_size(images); i++) {
+        g_auto(GStrv) subset = list_subset(json_array_get(images, i), recipe);
+        g_autoptr(VsImage) image = subset ? vs_image_find(recipe->release, subset) : NULL;
+
+        if (image && vs_json_integer(image->manifest, "size") > largest) {
+            largest = vs_json_integer(image->manifest, "size");
+            vs_image_free(nearest);
+            nearest = g_steal_pointer(&image);
+        }
+    }
+    return nearest;
+}
+
+static bool install(const char *volume, json_t *manifest, void *data, GError **error)
 {
     const Order *order = data;
-    g_autoptr(VsImage) base = vs_image_get(order->recipe->release, order->recipe->extra_packages,
-                                           NULL, order->rebuild, error);
+    const VsRecipe *recipe = order->recipe;
+    g_autoptr(VsImage) base =
+        get_base(recipe->release, recipe->extra_packages, order->rebuild, error);
 
     if (!base)
         return false;
-    vs_say("adding the packs to a copy of the guest image; this happens once");
+
+    g_autoptr(VsImage) nearest = order->rebuild ? NULL : find_nearest(recipe);
+    g_autofree char *lists = g_build_filename(base->entry->path, APT_LISTS, NULL);
+    g_autofree char *names = g_strjoinv(", ", recipe->extra_packages);
+    vs_say("adding %s to the guest image; this happens once", names);
     json_object_update(manifest, base->manifest);
-    return vs_additions_apply(order->additions, base->volume, volume, order->rebuild, manifest,
+    json_object_set_new(manifest, "packages", vs_json_strings(recipe->extra_packages));
+    return vs_recipe_build_step(
+        recipe, &(VsRecipeStep){.below = (nearest ?: base)->volume, .lists = lists}, volume, error);
+}
+
+static VsImage *get_packages(const VsRecipe *recipe, bool rebuild, GError **error)
+{
+    Order order = {.recipe = recipe, .rebuild = rebuild};
+    VsImageFill *fill = *recipe->extra_packages ? install : bootstrap;
+
+    return vs_image_make(&(VsImageOrder){recipe->key, fill, &order, rebuild}, error);
+}
+
+static bool add_packs(const char *volume, json_t *manifest, void *data, GError **error)
+{
+    const Order *order = data;
+    g_autoptr(VsImage) own =
+        order->root ? NULL : get_packages(order->recipe, order->rebuild, error);
+    const VsImage *below = order->root ?: own;
+
+    if (!below)
+        return false;
+    vs_say("adding the packs to the guest image; this happens once");
+    json_object_update(manifest, below->manifest);
+    return vs_additions_apply(order->additions, below->volume, volume, order->rebuild, manifest,
                               error);
+}
+
+static bool is_empty(const VsAdditions *additions)
+{
+    return !additions || (!additions->npm->len && !additions->files->len);
+}
+
+static VsImage *get_packs(const char *below, Order order, GError **error)
+{
+    g_autofree char *key = vs_additions_key(order.additions, below);
+
+    return vs_image_make(&(VsImageOrder){key, add_packs, &order, order.rebuild}, error);
 }
 
 VsImage *vs_image_get(const char *release, char *const *packages, const VsAdditions *additions,
@@ -159,11 +249,19 @@ VsImage *vs_image_get(const char *release, char *const *packages, const VsAdditi
 
     if (!recipe)
         return NULL;
+    if (is_empty(additions))
+        return get_packages(recipe, rebuild, error);
+    return get_packs(recipe->key,
+                     (Order){.recipe = recipe, .additions = additions, .rebuild = rebuild}, error);
+}
 
-    bool adds = additions && (additions->npm->len || additions->files->len);
-    g_autofree char *key = adds ? vs_additions_key(additions, recipe->key) : g_strdup(recipe->key);
-    Order order = {.recipe = recipe, .additions = additions, .rebuild = rebuild};
-    return vs_image_make(&(VsImageOrder){key, adds ? extend : bootstrap, &order, rebuild}, error);
+VsImage *vs_image_add(const VsImage *root, const VsAdditions *additions, bool rebuild,
+                      GError **error)
+{
+    if (is_empty(additions))
+        return vs_image_hold(root, error);
+    return get_packs(root->id, (Order){.root = root, .additions = additions, .rebuild = rebuild},
+                     error);
 }
 
 void vs_image_free(VsImage *image)

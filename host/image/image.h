@@ -37,6 +37,9 @@ VsImage *vs_image_hold(const VsImage *image, GError **error);
 /* The base image of `release` plus `packages` (sorted) and `additions`. Any may be NULL. */
 VsImage *vs_image_get(const char *release, char *const *packages, const VsAdditions *additions,
                       bool rebuild, GError **error);
+/* `root`, which may be foreign, plus `additions`. */
+VsImage *vs_image_add(const VsImage *root, const VsAdditions *additions, bool rebuild,
+                      GError **error);
 /* NULL if it has not been built. */
 VsImage *vs_image_find(const char *release, char *const *packages);
 void vs_image_free(VsImage *image);

@@ -6,10 +6,10 @@
 #include "guest/wire/io.h"
 #include "host/base/interrupt.h"
 #include "host/base/platform.h"
-#include "host/base/say.h"
 #include "host/base/sha256.h"
 #include "host/base/tool.h"
 #include "host/base/units.h"
+#include "host/image/apt_log.h"
 #include "host/image/build_site.h"
 #include "host/image/mirrors.h"
 #include "host/store/files.h"
@@ -17,6 +17,14 @@
 
 #define GROUP "recipe"
 #define BUILD_SPACE (UINT64_C(1) << 30)
+
+/* For mmdebstrap's hooks, in which $1 is the new root. This is the host's apt, as it is for
+ * mmdebstrap, and it spends no time on a cache that it will not read again. */
+#define APT                                                                                        \
+    "APT_CONFIG=\"$MMDEBSTRAP_APT_CONFIG\" apt-get --quiet --yes -o APT::Cmd::Pattern-Only=true "  \
+    "-o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= "
+#define APT_LISTS "/var/lib/apt/lists"
+#define PACKAGES "VOIDSEAL_PACKAGES"
 
 static char *read_seed_file(const char *name, GString *identity, GError **error)
 {
@@ -124,7 +132,59 @@ static void add_recipe_values(GPtrArray *argv, const char *option, const VsRecip
     add_each(argv, option, values);
 }
 
-static GPtrArray *bootstrap_arguments(const VsRecipe *recipe, char *const *sources)
+static void add_hook(GPtrArray *argv, const char *stage, const char *command)
+{
+    g_ptr_array_add(argv, g_strconcat("--", stage, "-hook=", command, NULL));
+}
+
+/* mmdebstrap opens `file` as the user, who can reach it; the ids of its hooks may not. */
+static void add_lists_hook(GPtrArray *argv, const char *stage, const char *file, bool restores)
+{
+    g_autofree char *quoted = g_shell_quote(file);
+    g_autofree char *command = restores ? g_strconcat("tar-in ", quoted, " /var/lib/apt", NULL)
+                                        : g_strconcat("tar-out " APT_LISTS " ", quoted, NULL);
+
+    add_hook(argv, stage, command);
+}
+
+static void add_update(GPtrArray *argv)
+{
+    g_ptr_array_add(argv, g_strdup("--skip=update"));
+    add_hook(argv, "setup",
+             APT "-o pkgCacheFile::Generate=false -o Acquire::PDiffs=false --error-on=any update");
+}
+
+static void add_first_step(GPtrArray *argv, const VsRecipe *recipe, const VsRecipeStep *step)
+{
+    add_recipe_values(argv, "--variant=", recipe, "variant");
+    add_recipe_values(argv, "--include=", recipe, "packages");
+    add_each(argv, "--include=", recipe->extra_packages);
+    if (step->later && *step->later) {
+        add_update(argv);
+        add_hook(argv, "setup", APT "--simulate install $" PACKAGES);
+    }
+    if (step->lists)
+        add_lists_hook(argv, "customize", step->lists, false);
+}
+
+/* The earlier image comes on stdin, and after the update, which would run its apt's hooks on the
+ * host. An upgrade gives the new image today's security fixes, as a first step would. */
+static void add_later_step(GPtrArray *argv, const VsRecipeStep *step)
+{
+    g_ptr_array_add(argv, g_strdup("--variant=custom"));
+    if (step->lists && access(step->lists, R_OK) == 0)
+        add_lists_hook(argv, "setup", step->lists, true);
+    add_update(argv);
+    add_hook(argv, "setup",
+             "tar --extract --directory \"$1\" --numeric-owner --xattrs --xattrs-include='*' "
+             "--anchored --exclude='dev/*' --exclude=etc/resolv.conf");
+    add_hook(argv, "customize",
+             APT "-o DPkg::Chroot-Directory=\"$1\" -o DPkg::Use-Pty=false "
+                 "-o DPkg::Options::=--force-confold dist-upgrade $" PACKAGES);
+}
+
+static GPtrArray *bootstrap_arguments(const VsRecipe *recipe, const VsRecipeStep *step,
+                                      char *const *sources)
 {
     GPtrArray *argv = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *variant = g_key_file_get_string(recipe->keys, GROUP, "variant", NULL);
@@ -135,9 +195,10 @@ static GPtrArray *bootstrap_arguments(const VsRecipe *recipe, char *const *sourc
     /* Another distribution's apt does not trust Debian's keys, and finding that out takes gpg. */
     g_ptr_array_add(argv, g_strconcat("--keyring=", vs_host_path(VS_HOST_DEBIAN_KEYRING), NULL));
     g_ptr_array_add(argv, g_strdup("--skip=check/signed-by"));
-    add_recipe_values(argv, "--variant=", recipe, "variant");
-    add_recipe_values(argv, "--include=", recipe, "packages");
-    add_each(argv, "--include=", recipe->extra_packages);
+    if (step->below)
+        add_later_step(argv, step);
+    else
+        add_first_step(argv, recipe, step);
     add_recipe_values(argv, "--dpkgopt=", recipe, "dpkg-options");
     if (recipe->finish) {
         /* "upload" reads the script as the user, who can reach it; mmdebstrap's ids may not. */
@@ -152,17 +213,17 @@ static GPtrArray *bootstrap_arguments(const VsRecipe *recipe, char *const *sourc
     return argv;
 }
 
-static void show_progress(const char *line, void *missing)
+static GStrv bootstrap_environment(const VsRecipe *recipe, const VsRecipeStep *step,
+                                   const VsBuildSite *site)
 {
-    static const char *const steps[] = {"running apt-get update", "downloading", "extracting",
-                                        "installing", "creating tarball"};
-    static const char unknown[] = "E: Unable to locate package ";
+    g_auto(GStrv) own = vs_recipe_list(recipe, "packages");
+    g_autofree char *first = g_strjoinv(" ", own);
+    g_autofree char *rest = g_strjoinv(" ", (char **)step->later ?: recipe->extra_packages);
+    /* The recipe's own are named too, so that apt removes none to make room. */
+    g_autofree char *packages = g_strconcat(first, " ", rest, NULL);
+    GStrv envp = g_environ_setenv(vs_host_apt_environment(), "TMPDIR", site->path, true);
 
-    if (g_str_has_prefix(line, unknown))
-        g_string_append_printf(missing, " \"%s\"", line + strlen(unknown));
-    for (size_t i = 0; i < G_N_ELEMENTS(steps); i++)
-        if (g_str_has_prefix(line, "I: ") && g_str_has_prefix(line + 3, steps[i]))
-            vs_say("  %s", line + 3);
+    return g_environ_setenv(envp, PACKAGES, packages, true);
 }
 
 static bool check_space(const char *folder, GError **error)
@@ -187,7 +248,49 @@ VsToolRun *vs_squashfs_packer(int archive, const char *squashfs, GError **error)
                          error);
 }
 
-bool vs_recipe_build(const VsRecipe *recipe, const char *squashfs, GError **error)
+/* Sets *archive to a pipe that yields the volume's files. */
+static VsToolRun *start_unpacker(const char *squashfs, int *archive, GError **error)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return vs_fail_errno(error, "cannot create a pipe"), NULL;
+
+    vs_autofd int output = ends[1];
+    *archive = ends[0];
+    return vs_tool_start(&(VsTool){.argv = (const char *[]){"sqfs2tar", squashfs, NULL},
+                                   .package = "squashfs-tools-ng",
+                                   .output = output},
+                         error);
+}
+
+/* Runs `mmdebstrap` between an unpacker of `below`, which may be NULL, and a packer. */
+static bool run_pipeline(VsTool mmdebstrap, const char *below, const char *squashfs, VsAptLog *log,
+                         GError **error)
+{
+    int archive[2], input = -1;
+
+    if (pipe2(archive, O_CLOEXEC) != 0)
+        return vs_fail_errno(error, "cannot create a pipe");
+
+    VsToolRun *packer = vs_squashfs_packer(archive[0], squashfs, error);
+    VsToolRun *unpacker = packer && below ? start_unpacker(below, &input, error) : NULL;
+    mmdebstrap.input = MAX(input, 0);
+    mmdebstrap.output = archive[1];
+
+    VsToolRun *run = packer && (unpacker || !below) ? vs_tool_start(&mmdebstrap, error) : NULL;
+    vs_close(&archive[0]);
+    vs_close(&archive[1]);
+    vs_close(&input);
+
+    bool ok = run && vs_tool_finish(run, vs_apt_log_note, log, error);
+    if (unpacker && !vs_tool_finish(unpacker, NULL, NULL, ok ? error : NULL))
+        ok = false;
+    return packer && vs_tool_finish(packer, NULL, NULL, ok ? error : NULL) && ok;
+}
+
+bool vs_recipe_build_step(const VsRecipe *recipe, const VsRecipeStep *step, const char *squashfs,
+                          GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(squashfs);
 
@@ -200,38 +303,25 @@ bool vs_recipe_build(const VsRecipe *recipe, const char *squashfs, GError **erro
     if (!site)
         return false;
 
-    g_autoptr(GPtrArray) argv = bootstrap_arguments(recipe, sources->lines);
-    g_auto(GStrv) envp = g_environ_setenv(vs_host_apt_environment(), "TMPDIR", site->path, true);
-    int archive[2];
-    if (pipe2(archive, O_CLOEXEC) != 0)
-        return vs_fail_errno(error, "cannot create a pipe");
-    VsToolRun *packer = vs_squashfs_packer(archive[0], squashfs, error);
-    VsToolRun *bootstrap = NULL;
-    if (packer)
-        bootstrap = vs_tool_start(&(VsTool){.argv = (const char **)argv->pdata,
-                                            .package = "mmdebstrap",
-                                            .envp = (const char **)envp,
-                                            .output = archive[1],
-                                            .lock = site->lock,
-                                            .mounts = true},
-                                  error);
-    vs_close(&archive[0]);
-    vs_close(&archive[1]);
-
-    g_autoptr(GString) missing = g_string_new(NULL);
-    bool ok = bootstrap && vs_tool_finish(bootstrap, show_progress, missing, error);
-    if (packer && !vs_tool_finish(packer, NULL, NULL, ok ? error : NULL))
-        ok = false;
-    if (!ok && missing->len) {
-        g_clear_error(error);
-        return vs_refuse(error,
-                         "the guest's Debian release has no package%s\n"
-                         "  look the name up with apt-cache search",
-                         missing->str);
-    }
-    if (!ok && sources->default_security && vs_interrupt_check(NULL))
+    g_autoptr(GPtrArray) argv = bootstrap_arguments(recipe, step, sources->lines);
+    g_auto(GStrv) envp = bootstrap_environment(recipe, step, site);
+    g_autoptr(VsAptLog) log = vs_apt_log_new();
+    VsTool mmdebstrap = {.argv = (const char **)argv->pdata,
+                         .package = "mmdebstrap",
+                         .envp = (const char **)envp,
+                         .lock = site->lock,
+                         .mounts = true};
+    if (run_pipeline(mmdebstrap, step->below, squashfs, log, error))
+        return true;
+    if (vs_interrupt_check(NULL) && !vs_apt_log_blame(log, recipe->release, error) &&
+        sources->default_security)
         g_prefix_error(error,
                        "an image needs Debian's security updates; if their default source is "
                        "out of reach, add your mirror of them to apt\n");
-    return ok;
+    return false;
+}
+
+bool vs_recipe_build(const VsRecipe *recipe, const char *squashfs, GError **error)
+{
+    return vs_recipe_build_step(recipe, &(VsRecipeStep){0}, squashfs, error);
 }

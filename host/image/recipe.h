@@ -27,5 +27,15 @@ VsToolRun *vs_squashfs_packer(int archive, const char *squashfs, GError **error)
 
 bool vs_recipe_build(const VsRecipe *recipe, const char *squashfs, GError **error);
 
+/* An image that is built in steps, of which only the first begins with nothing. */
+typedef struct {
+    const char *below;  /* the squashfs file of an earlier step; or NULL */
+    const char *lists;  /* apt's indexes, which the first step saves and the others refresh */
+    char *const *later; /* for the first: packages of the next, whose mistakes are found at once */
+} VsRecipeStep;
+
+bool vs_recipe_build_step(const VsRecipe *recipe, const VsRecipeStep *step, const char *squashfs,
+                          GError **error);
+
 /* Whether Debian's keys are there, and the subordinate ids that an unprivileged build needs. */
 bool vs_recipe_check_user(GError **error);

@@ -110,6 +110,8 @@ def test_an_ordinary_user_can_clear_a_build_that_had_no_time_to_clean_up(ordinar
 
 @pytest.mark.slow
 def test_an_ordinary_user_from_an_empty_cache_with_two_runs_at_once(ordinary):
+    mistaken = ordinary("image", "build", "--package=no-such-package-anywhere")
+    assert 'has no package "no-such' in mistaken.err and "installing" not in mistaken.err
     both = [ordinary.start("--", "sh", "-c", "id -un; echo x >/out/x") for _ in range(2)]
     outputs = [process.communicate(timeout=1200) for process in both]
     assert [out for out, _ in outputs] == [b"sandbox\n"] * 2, outputs
@@ -122,6 +124,14 @@ def test_an_ordinary_user_from_an_empty_cache_with_two_runs_at_once(ordinary):
         assert result.out == user + "\n" and len(result.report["artifacts"]) == 1, result.err
     assert "cannot write" in ordinary.shell("true", "--out", "/usr/results").err
     assert "not readable" in ordinary.shell("true", "--in", "/etc/shadow").err
+
+    (ordinary.home.parent / "own.yaml").write_text("files: [{path: /etc/own, content: x}]")
+    layered = ordinary.shell("tree --version >&2 && stat -c '%u %g %a' /usr/bin/chage /etc/own",
+                             "--package=tree", "--pack=./own.yaml")
+    assert layered.out == "0 42 2755\n0 0 644\n", layered.err
+    assert "building the guest image" not in layered.err
+    for image in ordinary.json("image", "list"):
+        assert not image["packages"] or ordinary("image", "rm", image["id"]).returncode == 0
 
     [image] = ordinary.json("image", "list")
     running = ordinary.start("--", "sh", "-c", "echo; cat", stdin=subprocess.PIPE)

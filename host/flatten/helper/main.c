@@ -1,4 +1,5 @@
-/* voidseal-flatten ROOM SPACE foreign|own. It runs in a cell that host/flatten/flatten.c makes. */
+/* voidseal-flatten ROOM SPACE foreign|own keep|replace. It runs in a cell that
+ * host/flatten/flatten.c makes. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -153,13 +154,14 @@ int main(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
 
-    if (argc != 4)
+    if (argc != 5)
         return 2;
 
     VsSpool spool = {.fd = VS_FLATTEN_SPOOL_FD,
                      .room = strtoll(argv[1], NULL, 10),
                      .space = strtoll(argv[2], NULL, 10)};
     VsRootTree *tree = vs_root_tree_new();
+    tree->keeps_folders = g_str_equal(argv[4], "keep");
     signal(SIGPIPE, SIG_IGN);
     if (apply_base(tree, &spool, &error) && apply_layers(tree, &spool, &error) &&
         (!g_str_equal(argv[3], "foreign") || furnish(tree, &spool, &error)) &&

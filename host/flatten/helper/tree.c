@@ -157,6 +157,10 @@ bool vs_root_tree_put(VsRootTree *tree, const char *path, VsInode *inode, GError
     }
 
     VsDentry *old = is_root ? folder : g_tree_lookup(folder->children, name);
+    if (tree->keeps_folders && old && old->children && !S_ISDIR(inode->mode)) {
+        vs_inode_release(inode);
+        return vs_refuse(error, "it is a folder in the image; give the file another path");
+    }
     if (!old || !old->children || !S_ISDIR(inode->mode))
         return attach(tree, folder, name, inode, error);
     vs_inode_release(old->inode);

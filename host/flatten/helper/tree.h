@@ -28,6 +28,7 @@ typedef struct {
     VsDentry *root;
     unsigned layer;  /* that is being applied */
     uint64_t weight; /* about how much memory it has taken, with what was removed since */
+    bool keeps_folders;
 } VsRootTree;
 
 VsRootTree *vs_root_tree_new(void);
