@@ -45,6 +45,9 @@ timeout: 5m
 # workspace: true
 # setup: make deps
 
+# A script that runs once, in a VM of its own, and again when it or these files change.
+# build: {run: make deps, files: [Makefile]}
+
 # Run as root in the guest, not as the user sandbox.
 # root: true
 

@@ -1,6 +1,7 @@
 #include "engine/cli/dry_run.h"
 
 #include "engine/run/report.h"
+#include "engine/spec/build.h"
 #include "engine/spec/foreign.h"
 #include "engine/spec/pack_access.h"
 #include "host/base/escape.h"
@@ -118,6 +119,9 @@ static void print_text(const VsRun *run)
         print_row("unenforced", "%s", *limit);
     for (guint i = 0; i < spec->services->len; i++)
         print_row("service", "%s", ((VsService *)spec->services->pdata[i])->name);
+    g_autofree char *build = vs_build_words(spec->build);
+    if (build)
+        print_row("build", "%s", build);
     if (spec->prepare)
         print_row("prepare", "%s", spec->prepare);
     if (spec->setup)
@@ -187,6 +191,7 @@ static void print_json(const VsRun *run)
         {"root", json_boolean(spec->root)},
         {"env", vs_json_strings(spec->env)},
         {"services", services},
+        {"build", vs_build_describe(spec->build)},
         {"release", vs_json_text(spec->parent_disk ? NULL : spec->release)},
         {"packages", vs_json_strings(spec->packages)},
         {"parent_disk", vs_json_text(spec->parent_disk)},

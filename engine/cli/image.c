@@ -5,6 +5,8 @@
 
 #include "engine/cli/cli.h"
 #include "engine/run/foreign.h"
+#include "engine/sandbox/layers.h"
+#include "engine/spec/binding.h"
 #include "host/base/escape.h"
 #include "host/base/interrupt.h"
 #include "host/base/say.h"
@@ -55,7 +57,8 @@ static int build(int argc, char **argv)
     static char *format, *output;
     static gboolean rebuild;
     static const GOptionEntry entries[] = {
-        VS_TEXT_OPTION("profile", &request.profile, "NAME|FILE", "With this profile's packages"),
+        VS_TEXT_OPTION("profile", &request.profile, "NAME|FILE",
+                       "With this profile's packages and build"),
         VS_TEXT_OPTION("release", &request.release, "NAME", VS_RELEASE_NAMES),
         VS_TEXT_OPTION("image", &request.image, "REF",
                        "On this OCI image; --rebuild pulls it again"),
@@ -77,7 +80,8 @@ static int build(int argc, char **argv)
     vs_interrupt_install();
     if (!vs_cli_parse(&usage, &argc, &argv, &error) || !check_output(format, output, &error) ||
         !(spec = vs_spec_make(&request, &error)) || !vs_foreign_fetch(spec, rebuild, &error) ||
-        !(image = vs_spec_image(spec, rebuild, &error)))
+        !vs_spec_bind_build(spec, &error) ||
+        !(image = vs_layers_image(spec, NULL, rebuild, &error)))
         return vs_cli_fail(error);
     if (format)
         return build_disk(image, format, output, rebuild, &error) ? VS_EXIT_YES
@@ -157,6 +161,7 @@ static void print_image(const json_t *image)
     const json_t *npm = json_object_get(image, "npm");
     size_t files = json_array_size(json_object_get(image, "files"));
     const char *release = vs_json_string(image, "release");
+    g_autofree char *build = vs_escape_name(vs_json_string(image, "build"));
     g_autofree char *base = vs_escape_name(vs_json_string(image, "base"));
 
     printf("%-12s  %-10s  %-20s  %s", vs_json_string(image, "id"), size,
@@ -171,6 +176,8 @@ static void print_image(const json_t *image)
                vs_json_string(json_array_get(npm, i), "version"));
     if (files)
         printf(" + %zu from packs' files", files);
+    if (*build)
+        printf(" + the build of %s", build);
     putchar('\n');
 }
 

@@ -4,6 +4,7 @@
 
 #include "engine/cli/cli.h"
 #include "engine/cli/rows.h"
+#include "engine/spec/build.h"
 #include "engine/spec/foreign.h"
 #include "engine/spec/lookup.h"
 #include "engine/spec/spec.h"
@@ -115,6 +116,7 @@ static void print_json(const VsSpec *spec)
     json_object_set_new(profile, "secrets", vs_json_strings(spec->secrets));
     json_object_set_new(profile, "env", vs_json_variables(spec->env));
     json_object_set_new(profile, "services", describe_services(spec->services));
+    json_object_set_new(profile, "build", vs_build_describe(spec->build));
     json_object_set_new(profile, "prepare", vs_json_text(spec->prepare));
     json_object_set_new(profile, "setup", vs_json_text(spec->setup));
     json_object_set_new(profile, "bundles", vs_json_strings(spec->bundles));
@@ -177,6 +179,8 @@ static void print_text(const VsSpec *spec)
         g_autofree char *row = g_strconcat(service->name, ": ", words, NULL);
         vs_print_row(i ? "" : "services", row);
     }
+    g_autofree char *build = vs_build_words(spec->build);
+    vs_print_row("build", build);
     vs_print_row("prepare", spec->prepare);
     vs_print_row("setup", spec->setup);
     vs_print_row("entrypoint", command);

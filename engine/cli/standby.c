@@ -3,6 +3,7 @@
 #include "engine/cli/machine_options.h"
 #include "engine/launch/accel.h"
 #include "engine/run/foreign.h"
+#include "engine/sandbox/layers.h"
 #include "engine/spec/binding.h"
 #include "engine/standby/pool.h"
 #include "host/base/escape.h"
@@ -34,7 +35,9 @@ static bool start_pool(const VsRequest *request, int count, const char *idle, GE
                          "only VMs can stand by, and this would use the %s backend\n"
                          "  add --backend %s to this and to the runs",
                          backend->name, vs_backend_default(true)->name);
-    return (config = vs_launch_config_make(backend, spec, error)) &&
+    return vs_spec_bind_build(spec, error) &&
+           (config = vs_launch_config_on(backend, spec, vs_layers_image(spec, NULL, false, error),
+                                         error)) &&
            vs_accel_choose(config, spec->accel, error) &&
            vs_pool_start(config, spec, count, idle_ms, error);
 }

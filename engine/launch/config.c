@@ -19,11 +19,17 @@ static VsLaunchConfig *new_config(const VsBackend *backend, const VsSpec *spec)
 
 VsLaunchConfig *vs_launch_config_make(const VsBackend *backend, const VsSpec *spec, GError **error)
 {
+    if (backend->runs_nothing)
+        return new_config(backend, spec);
+    return vs_launch_config_on(backend, spec, vs_spec_image(spec, false, error), error);
+}
+
+VsLaunchConfig *vs_launch_config_on(const VsBackend *backend, const VsSpec *spec, VsImage *image,
+                                    GError **error)
+{
     g_autoptr(VsLaunchConfig) config = new_config(backend, spec);
 
-    if (backend->runs_nothing)
-        return g_steal_pointer(&config);
-    if (!(config->image = vs_spec_image(spec, false, error)))
+    if (!(config->image = image))
         return NULL;
     if (backend->is_vm) {
         config->root = g_strdup(config->image->volume);
@@ -67,6 +73,8 @@ static void say_what_is_not_added(const VsSpec *spec, const VsDisk *disk)
     if (*packages || *packs)
         vs_say("nothing is installed on a parent disk, so %s must already have: %s%s%s", disk->name,
                packages, *packages && *packs ? ", " : "", packs);
+    if (spec->build)
+        vs_say("no build runs on a parent disk, so %s must already have its files", disk->name);
 }
 
 VsLaunchConfig *vs_launch_config_of_disk(const VsBackend *backend, const VsSpec *spec,

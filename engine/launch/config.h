@@ -30,6 +30,9 @@ typedef struct {
 /* Builds the image and fetches the kernel if they are not cached. A VM's accelerator is left as
  * emulation, for vs_accel_choose() to better. */
 VsLaunchConfig *vs_launch_config_make(const VsBackend *backend, const VsSpec *spec, GError **error);
+/* The same on `image`, which it takes. NULL for NULL. */
+VsLaunchConfig *vs_launch_config_on(const VsBackend *backend, const VsSpec *spec, VsImage *image,
+                                    GError **error);
 /* The same for a run on the imported disk that `reference` names, whose every byte is checked. */
 VsLaunchConfig *vs_launch_config_of_disk(const VsBackend *backend, const VsSpec *spec,
                                          const char *reference, GError **error);

@@ -4,6 +4,7 @@
 #include "backends/registry/registry.h"
 #include "engine/arm/arming.h"
 #include "engine/launch/accel.h"
+#include "engine/sandbox/layers.h"
 #include "engine/sandbox/private.h"
 #include "engine/spec/pack_access.h"
 #include "host/base/say.h"
@@ -120,18 +121,27 @@ static bool take_kept_state(VsSandbox *sandbox, GError **error)
     return !cause || vs_fail(error, "%s", cause->message);
 }
 
+static VsLaunchConfig *make_config(const VsSpec *spec, VsEgress *egress, GError **error)
+{
+    if (spec->parent_disk)
+        return vs_launch_config_of_disk(spec->backend, spec, spec->parent_disk, error);
+    if (spec->backend->runs_nothing)
+        return vs_launch_config_make(spec->backend, spec, error);
+    return vs_launch_config_on(spec->backend, spec, vs_layers_image(spec, egress, false, error),
+                               error);
+}
+
 /* What lasts across a reset. */
 static bool configure(VsSandbox *sandbox, GError **error)
 {
     VsSandboxStatus *status = &sandbox->status;
     const VsSpec *spec = status->spec;
 
-    vs_packs_announce(spec);
+    if (!spec->builder_image)
+        vs_packs_announce(spec);
     if (!vs_network_begin(&status->network, spec, sandbox->record->store, error))
         return false;
-    status->config = spec->parent_disk
-                         ? vs_launch_config_of_disk(spec->backend, spec, spec->parent_disk, error)
-                         : vs_launch_config_make(spec->backend, spec, error);
+    status->config = make_config(spec, status->network.egress, error);
     if (!status->config || !vs_accel_choose(status->config, spec->accel, error))
         return false;
     status->config->recovers = spec->unsaved;

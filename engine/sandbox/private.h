@@ -12,6 +12,7 @@ struct VsSandbox {
     VsSandboxStatus status;
     VsRunRecord *record;
     VsKept *kept;
+    VsEgress *lent_egress; /* to a builder VM, by the run that it builds for */
     VsLaunch launch;
     VsWiring wiring;
     VsSession *session;

@@ -98,7 +98,7 @@ static bool wire(VsSandbox *sandbox, const VsStdio *stdio, const VsObserver *obs
         return false;
     wiring->control = sandbox->control >= 0 ? sandbox->control : wiring->stdio.control;
     wiring->ports = status->ports;
-    wiring->egress = status->network.egress;
+    wiring->egress = sandbox->lent_egress ?: status->network.egress;
     wiring->keeps_disk = status->spec->keep_disk;
     wiring->launched = status->spec->long_lived ? on_launch : NULL;
     wiring->pause_if_needed = vs_sandbox_pause_if_needed;

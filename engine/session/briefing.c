@@ -74,6 +74,8 @@ static uint32_t start_flags(const VsSpec *spec, const VsWiring *wiring)
         {has_workspace, VS_START_HAS_WORKSPACE},
         {spec->unsaved_input || (spec->workspace && !spec->policy.quarantine),
          VS_START_WANTS_CHANGES},
+        {spec->packs_layer, VS_START_PACKS_LAYER},
+        {spec->build, VS_START_HAS_BUILD},
         {wiring->egress, VS_START_HAS_EGRESS},
         {wiring->observer.note, VS_START_TRACED},
         {wiring->observer.dial, VS_START_HAS_SINKHOLE},

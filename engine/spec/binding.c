@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "backends/registry/registry.h"
+#include "engine/spec/build.h"
 #include "engine/spec/bundles.h"
 #include "engine/spec/pack_access.h"
+#include "engine/spec/pack_set.h"
 #include "host/base/say.h"
 #include "host/base/units.h"
 #include "host/cell/cgroup.h"
@@ -111,6 +113,9 @@ static bool check_backend(const VsSpec *spec, const VsBackend *backend, GError *
         return vs_refuse(error, "a screened profile needs a VM\n  leave out --backend");
     if (shares_kernel && spec->foreign)
         return vs_refuse(error, "somebody's image runs only in a VM\n  leave out --backend");
+    if (shares_kernel && spec->build)
+        return vs_refuse(error, "what a guest has built runs only in a VM\n"
+                                "  leave out --backend, or use setup: in place of build:");
     if (spec->keep_disk && !backend->is_vm)
         return vs_refuse(error, "the %s backend has no disk to keep\n  add --backend %s",
                          backend->name, vs_backend_default(true)->name);
@@ -131,8 +136,17 @@ bool vs_spec_bind_backend(VsSpec *spec, GError **error)
     return spec->backend;
 }
 
+bool vs_spec_bind_build(VsSpec *spec, GError **error)
+{
+    spec->pack_set->needs_keys = false;
+    return (!spec->build && !(spec->foreign && *spec->packages)) ||
+           (vs_build_gather(spec, error) && vs_packs_admit(spec, error) &&
+            vs_spec_bind_backend(spec, error));
+}
+
 bool vs_spec_bind(VsSpec *spec, GError **error)
 {
-    return check_options(spec, error) && vs_bundles_attach(spec, error) &&
-           vs_packs_admit(spec, error) && vs_spec_bind_backend(spec, error);
+    return check_options(spec, error) && vs_build_gather(spec, error) &&
+           vs_bundles_attach(spec, error) && vs_packs_admit(spec, error) &&
+           vs_spec_bind_backend(spec, error);
 }

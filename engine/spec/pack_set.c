@@ -136,10 +136,9 @@ static GStrv list_hosts(const VsPack *pack, const VsRegistry *registry)
     g_auto(GStrv) own = vs_node_texts(pack->allow);
 
     g_strv_builder_addv(hosts, (const char **)own);
-    /* Downloads only, or a workload could publish what it has read with a token of its own. */
-    for (char **host = registry ? registry->hosts : NULL; host && *host; host++) {
-        g_autofree char *grant = g_strconcat("GET,HEAD ", *host, NULL);
-        g_strv_builder_add(hosts, grant);
+    if (registry) {
+        g_auto(GStrv) grants = vs_registry_grants(registry);
+        g_strv_builder_addv(hosts, (const char **)grants);
     }
     return g_strv_builder_end(hosts);
 }

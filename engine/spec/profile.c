@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/spec/build.h"
+
 #define DEFAULT_PATIENCE_MS 120000
 
 static bool accept_name(const VsNode *name, VsProblems *problems)
@@ -172,6 +174,7 @@ static const VsField profile_fields[] = {
     {"description", vs_decode_text, AT(description), "One line."},
     {"image", vs_decode_text, AT(image), "python:3.13"},
     {"entrypoint", decode_command, AT(command), "python3 /in/tool.py"},
+    {"build", vs_decode_build, AT(build), "{run: npm ci, files: [package*.json]}"},
     {"prepare", vs_decode_text, AT(prepare), "tar xf /in/sample.tar"},
     {"setup", vs_decode_text, AT(setup), "npm ci"},
     {"services", decode_services, AT(services), "{cache: {command: redis-server}}"},
@@ -213,6 +216,7 @@ static VsProfile *new_profile(VsTree *tree)
         .services = g_ptr_array_new_with_free_func(free_service),
         .bundles = g_ptr_array_new(),
         .include = g_ptr_array_new(),
+        .build.files = g_ptr_array_new(),
         .release_limits = {.file_bytes = VS_MIB, .files_per_run = 16, .runs_per_day = 5},
     };
     return profile;
@@ -261,6 +265,7 @@ void vs_profile_free(VsProfile *profile)
     g_ptr_array_unref(profile->secrets);
     g_ptr_array_unref(profile->bundles);
     g_ptr_array_unref(profile->include);
+    g_ptr_array_unref(profile->build.files);
     g_ptr_array_unref(profile->services);
     g_free(profile);
 }

@@ -12,6 +12,13 @@ typedef struct {
 } VsProfileInput;
 
 typedef struct {
+    const VsNode *script; /* NULL when there is no build */
+    GPtrArray *files;     /* of VsNode */
+    bool root;
+    int64_t timeout_ms;
+} VsProfileBuild;
+
+typedef struct {
     VsTree *tree;
     char *path; /* with links resolved; NULL for the options */
     const VsNode *name, *description, *prepare, *setup, *release, *image;
@@ -26,6 +33,7 @@ typedef struct {
     bool root, workspace, screen;
     VsReleaseLimits release_limits;
     VsLimits limits;
+    VsProfileBuild build;
 } VsProfile;
 
 /* Holds whatever was valid, even when there are problems. NULL when nothing could be read. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "backends/registry/registry.h"
+#include "engine/spec/build.h"
 #include "engine/spec/bundles.h"
 #include "engine/spec/foreign.h"
 #include "engine/spec/inputs.h"
@@ -222,8 +223,9 @@ VsSpec *vs_spec_make(const VsRequest *request, GError **error)
         vs_bundles_release(spec->bundles, options->release ?: profile->release, problems);
     vs_spec_foreign(spec, request, profile, problems);
     merge_packs(spec, request, profile, options, problems);
-    merge_workload(spec, profile, options);
     vs_spec_workspace(spec, request, profile, problems);
+    vs_spec_build(spec, profile, problems);
+    merge_workload(spec, profile, options);
     vs_spec_inputs(spec, layers, include, problems);
     apply_settings(spec, request, profile, !request->describing && !options->command, problems);
     if (!vs_problems_check(problems, error))
@@ -265,13 +267,8 @@ VsImage *vs_spec_image(const VsSpec *spec, bool rebuild, GError **error)
 {
     if (!vs_pack_set_check(spec->pack_set, error))
         return NULL;
-    if (spec->foreign && (*spec->packages || spec->pack_set->additions->npm->len ||
-                          spec->pack_set->additions->files->len))
-        return vs_refuse(error, "packages and a pack's programs cannot be added to this image\n"
-                                "  use an image that has them"),
-               NULL;
     if (spec->foreign)
-        return vs_image_hold(spec->foreign->root, error);
+        return vs_image_add(spec->foreign->root, spec->pack_set->additions, rebuild, error);
     return vs_image_get(spec->release, spec->packages, spec->pack_set->additions, rebuild, error);
 }
 
@@ -294,6 +291,7 @@ void vs_spec_free(VsSpec *spec)
     g_ptr_array_unref(spec->files);
     g_ptr_array_unref(spec->pack_bindings);
     vs_pack_set_free(spec->pack_set);
+    vs_build_free(spec->build);
     json_decref(spec->parameters);
     g_free(spec->workspace);
     g_strfreev(spec->bundles);

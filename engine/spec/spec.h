@@ -74,6 +74,7 @@ typedef struct {
 } VsTierPolicy;
 
 typedef struct VsForeign VsForeign;
+typedef struct VsBuild VsBuild;
 typedef struct VsPackSet VsPackSet;
 
 typedef struct {
@@ -113,6 +114,7 @@ typedef struct {
     GPtrArray *pack_bindings; /* of VsBinding; empty until vs_packs_admit() */
     GStrv kept; /* the packs' state folders, as absolute guest paths; only at Tier 1 */
     VsPackSet *pack_set;
+    VsBuild *build; /* or NULL */
     json_t *parameters;
 
     uint64_t memory, disk; /* bytes, in whole MiB */
@@ -134,6 +136,10 @@ typedef struct {
     /* For a recovery, which runs nothing: the scratch volume to pack, and the input volume of the
      * run that it belongs to, if that run's changes are wanted. */
     const char *unsaved, *unsaved_input;
+
+    /* For a builder VM. */
+    const VsImage *builder_image;
+    bool packs_layer;
 
     /* Set by binding. */
     const VsBackend *backend;
@@ -165,5 +171,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VsSpec, vs_spec_free)
 /* Adds a copy of `input` unscreened, before anything is staged. Refuses a name that is taken. */
 bool vs_spec_add_input(VsSpec *spec, const VsInput *input, GError **error);
 
-/* The image that the spec runs on, built if it is not cached. */
+/* The image that the spec runs on, less what only a builder VM can add. Built if not cached. */
 VsImage *vs_spec_image(const VsSpec *spec, bool rebuild, GError **error);

@@ -17,11 +17,13 @@
 
 #include "guest/init/failure.h"
 #include "guest/init/hosted.h"
+#include "guest/init/layer.h"
 #include "guest/init/memory_guard.h"
 #include "guest/init/modules.h"
 #include "guest/init/serial_port.h"
 #include "guest/init/tunable.h"
 #include "guest/init/volumes.h"
+#include "guest/init/workspace.h"
 #include "guest/wire/io.h"
 
 #define CHANNEL_DEVICE "/dev/vport0p1"
@@ -211,7 +213,11 @@ static int open_outbox(void)
 
 int vs_machine_mount(void)
 {
-    if (!assemble_root() || !enter_root() || !configure_root())
+    if (!assemble_root())
+        return -1;
+    vs_layer_open("/scratch/upper", "/scratch/work");
+    vs_workspace_open_built("/image/work");
+    if (!enter_root() || !configure_root())
         return -1;
     random_pool = open_when_present("/dev/urandom", O_WRONLY);
     return vs_memory_guard_open() ? open_outbox() : -1;

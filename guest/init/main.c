@@ -18,6 +18,7 @@
 #include "guest/init/given_files.h"
 #include "guest/init/intercept.h"
 #include "guest/init/kept.h"
+#include "guest/init/layer.h"
 #include "guest/init/machine.h"
 #include "guest/init/memory_guard.h"
 #include "guest/init/modules.h"
@@ -49,6 +50,7 @@ typedef enum {
 
 typedef struct {
     bool in_vm, recovers;
+    bool failed; /* the command has */
     VsLink *link;
     int out, outbox;
     Phase phase;
@@ -154,6 +156,7 @@ static void start(Init *init, const VsStartPayload *payload)
         !vs_kept_attach(&init->kept, vs_account(command->as_root)->uid) ||
         !prepare_network(init, flags) ||
         (command->traced && !vs_trace_open(command, flags & VS_START_HAS_SINKHOLE)) ||
+        (flags & VS_START_PACKS_LAYER && !vs_layer_begin()) ||
         (init->workload = vs_workload_start(command, &init->streams)) < 0) {
         report_failure(init);
         return;
@@ -341,6 +344,7 @@ static void announce_exit(Init *init, int status)
     payload.flags =
         vs_exit_flags(init->in_vm ? &init->causes : NULL, init->in_vm, payload.status, init->out);
     vs_link_send(init->link, VS_FRAME_EXITED, 0, &payload, sizeof payload);
+    init->failed = payload.status;
     init->phase = CLEARING;
     kill(-1, SIGKILL);
     vs_link_finish_connections(init->link);
@@ -364,6 +368,13 @@ static void reap(Init *init)
     }
 }
 
+static bool fill_outbox(const Init *init, off_t capacity)
+{
+    if (!(init->flags & VS_START_PACKS_LAYER))
+        return vs_workspace_pack(init->out, init->outbox, capacity);
+    return init->failed || vs_layer_pack(init->outbox, vs_account(init->command.as_root)->home);
+}
+
 static void pack(Init *init)
 {
     off_t capacity = lseek(init->outbox, 0, SEEK_END);
@@ -371,9 +382,8 @@ static void pack(Init *init)
     /* The gate looks at a container's sockets once more. */
     if (!init->in_vm)
         vs_forwarder_close();
-    if (capacity < 0 || lseek(init->outbox, 0, SEEK_SET) != 0 ||
-        !vs_workspace_pack(init->out, init->outbox, capacity)) {
-        vs_cannot("pack", "/out");
+    if (capacity < 0 || lseek(init->outbox, 0, SEEK_SET) != 0 || !fill_outbox(init, capacity)) {
+        vs_cannot("pack", init->flags & VS_START_PACKS_LAYER ? "the layer" : "/out");
         /* The scratch volume is now the only copy. */
         syncfs(init->out);
         report_failure(init);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <search.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -25,26 +26,38 @@
 
 static struct {
     bool wants_changes;
-    int folder, upper, lower;
+    int folder, upper, lower, built;
     void *staged_paths; /* a container's stand-in for the lower layer */
-} workspace = {.folder = -1, .upper = -1, .lower = -1};
+} workspace = {.folder = -1, .upper = -1, .lower = -1, .built = -1};
 
 static int open_folder(const char *path)
 {
     return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-/* The folders are there already on a scratch volume that is being recovered. */
-static bool mount_overlay(uid_t owner)
+void vs_workspace_open_built(const char *path)
 {
+    workspace.built = open_folder(path);
+}
+
+/* A build's files lie below the project's, so they are no changes. The folders are there already on
+ * a scratch volume that is being recovered. */
+static bool mount_overlay(uid_t owner, bool has_build)
+{
+    char built[32] = "", options[256];
+
+    if (has_build)
+        snprintf(built, sizeof built, ":/proc/self/fd/%d", workspace.built);
+    snprintf(options, sizeof options,
+             "lowerdir=" LOWER "%s,upperdir=" UPPER ",workdir=" OVERLAY_STATE
+             ",redirect_dir=on,index=off,metacopy=off",
+             built);
     mkdir(UPPER, 0755);
     mkdir(OVERLAY_STATE, 0700);
     /* Without redirect_dir, renaming a folder would fail. */
     return (chown(UPPER, owner, owner) == 0 && (workspace.upper = open_folder(UPPER)) >= 0 &&
             (workspace.lower = open_folder(LOWER)) >= 0 &&
-            mount("overlay", WORK, "overlay", MS_NOATIME,
-                  "lowerdir=" LOWER ",upperdir=" UPPER ",workdir=" OVERLAY_STATE
-                  ",redirect_dir=on,index=off,metacopy=off") == 0 &&
+            mount("overlay", WORK, "overlay", MS_NOATIME, options) == 0 &&
             mount("/in/" VS_INPUTS_FOLDER, "/in", NULL, MS_BIND, NULL) == 0) ||
            vs_cannot("mount", "the workspace");
 }
@@ -80,10 +93,13 @@ static bool was_staged(const char *path)
 bool vs_workspace_attach(bool in_vm, uint32_t flags)
 {
     uid_t owner = vs_account(flags & VS_START_AS_ROOT)->uid;
+    bool has_build = flags & VS_START_HAS_BUILD && workspace.built >= 0;
 
+    /* EINVAL: it has been uncovered for the sake of a foreign image's own files. */
     if (!(flags & VS_START_HAS_WORKSPACE))
-        return true;
-    if (in_vm ? !mount_overlay(owner) : !list_staged())
+        return !has_build || umount(WORK) == 0 || errno == EINVAL ||
+               vs_cannot("uncover", "the build's files");
+    if (in_vm ? !mount_overlay(owner, has_build) : !list_staged())
         return false;
     workspace.wants_changes = flags & VS_START_WANTS_CHANGES;
     if (!workspace.wants_changes)

@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Before the root is entered: the folder in which an image has what its build left in /work. */
+void vs_workspace_open_built(const char *path);
+
 /* At the start, once the input volume is at /in. `flags` are the VS_START_ ones. */
 bool vs_workspace_attach(bool in_vm, uint32_t flags);
 

@@ -106,6 +106,8 @@ enum {
     VS_START_KEEPS_DISK = 1 << 7, /* the scratch volume will be read cold */
     VS_START_LONG_LIVED = 1 << 8,
     VS_START_SLOW_CHANNEL = 1 << 9, /* a plain serial port; see vs_link_narrow() */
+    VS_START_PACKS_LAYER = 1 << 13, /* the outbox gets what changed, as a tar archive */
+    VS_START_HAS_BUILD = 1 << 14,   /* the image's own /work has what a build left there */
     VS_START_ANY_SHELL = 1 << 15,   /* the command is bash, and sh will do if there is none */
 };
 

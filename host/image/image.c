@@ -329,3 +329,16 @@ json_t *vs_image_list(void)
     }
     return list;
 }
+
+void vs_image_trim_builds(unsigned keep)
+{
+    g_autoptr(json_t) images = vs_image_list();
+    unsigned count = 0;
+
+    for (size_t i = 0; i < json_array_size(images); i++) {
+        const json_t *image = json_array_get(images, i);
+
+        if (json_object_get(image, "build") && ++count > keep)
+            vs_cache_remove(VS_IMAGE_CACHE, vs_json_string(image, "id"), NULL);
+    }
+}

@@ -50,3 +50,5 @@ char *vs_image_tree(const VsImage *image, GError **error);
 
 /* One object for each image: id, sha256, release, packages, npm, files, size, built. */
 json_t *vs_image_list(void);
+/* Of the images that have a "build", removes all but the `keep` most recently used. */
+void vs_image_trim_builds(unsigned keep);

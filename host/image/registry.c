@@ -12,6 +12,15 @@
 
 const char *const vs_registry_names[] = {"none", "apt", "npm", "pypi", NULL};
 
+GStrv vs_registry_grants(const VsRegistry *registry)
+{
+    GStrv grants = g_new0(char *, g_strv_length(registry->hosts) + 1);
+
+    for (size_t i = 0; registry->hosts[i]; i++)
+        grants[i] = g_strconcat("GET,HEAD ", registry->hosts[i], NULL);
+    return grants;
+}
+
 void vs_registry_free(VsRegistry *registry)
 {
     if (!registry)

@@ -21,6 +21,8 @@ typedef struct {
 
 /* `release` is the guest's. */
 VsRegistry *vs_registry_ask(VsRegistryKind kind, const char *release, GError **error);
+/* For downloads only, or a workload could publish what it has read with a token of its own. */
+GStrv vs_registry_grants(const VsRegistry *registry);
 void vs_registry_free(VsRegistry *registry);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VsRegistry, vs_registry_free)
 

@@ -20,7 +20,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 import guest_egress  # noqa: E402
 import quarantine  # noqa: E402
 import workspace as workspace_timing  # noqa: E402
-from harness import Voidseal, descendants, read_proc, wait_for  # noqa: E402
+from harness import SHARED_CACHE, Voidseal, descendants, read_proc, wait_for  # noqa: E402
 from peers import BareQemu, Debvm, Srt, bwrap_true, quietly  # noqa: E402
 
 Job = Callable[[], object]
@@ -265,8 +265,31 @@ def body_rules(bench: Bench) -> None:
         [sys.executable, "-B", Path(__file__).with_name("body_rules.py")])
 
 
+def layers(bench: Bench) -> None:
+    """In a cache of its own. The peer is the base alone, which is less than a whole image."""
+    (cache := bench.folder / "layers-cache").mkdir()
+    (cache / "kernels").symlink_to(SHARED_CACHE / "kernels")
+    voidseal = Voidseal(bench.folder / "layers", cache=cache)
+
+    def build(*options: str) -> Job:
+        def job() -> None:
+            result = voidseal("image", "build", *options, timeout=1200)
+            assert result.returncode == 0 and "this happens once" in result.err, result.err
+
+        return job
+
+    def next_round() -> None:
+        images = [image["id"] for image in voidseal.json("image", "list")]
+        if len(images) == 2:
+            assert voidseal("image", "rm", *images).returncode == 0
+        os.sync()
+
+    whole, ours = medians(3, build(), build("--package=tree"), between=next_round)
+    bench.at_most("one more small package", ours, "a whole image build", whole, 0.25)
+
+
 GROUPS = [warm, debvm, standby, cold, container, staging, results, stdout, memory, crowd,
-          execute, workspace, history, tier_2, quarantine.pages, egress, proxy, body_rules]
+          execute, workspace, history, tier_2, layers, quarantine.pages, egress, proxy, body_rules]
 
 
 def main() -> int:

@@ -252,7 +252,8 @@ def profile():
     return [*shipped("example.yaml", "postgres.yaml", "packs/github.yaml", "packs/npm.yaml"),
             *(text.encode() for text in [
                 head + "packs: [claude, npm]\nallow: ['GET *.a.test/a']\nsecrets: [KEY]\n"
-                "packages: [jq]\nbundles: [b]\nroot: true\nworkspace: true\nsetup: make\n",
+                "packages: [jq]\nbundles: [b]\nroot: true\nworkspace: true\nsetup: make\n"
+                "build: {run: make, files: [a, 'b*'], root: true, timeout: 2h}\n",
                 head + "inputs: [tool, {source: ./tool, name: b, sha256: " + "a" * 64 + "}]\n"
                 "services:\n  a: &s {command: [x], ready: y, ready_within: 1m}\n  b: {<<: *s}\n",
                 head + "parameters:\n  a: {type: number, default: 3}\n"
