@@ -4,7 +4,7 @@ FUZZ ?= $(FUZZ_TARGETS)
 FUZZ_SECONDS ?= 300
 FUZZ_CC ?= clang
 FUZZ_CFLAGS := $(SANITIZE) -fprofile-instr-generate -fcoverage-mapping
-FUZZ_LIBS := $(CORE_LIBS) -lssl -lresolv -lxml2
+FUZZ_LIBS := $(CORE_LIBS) -lssl -lresolv -lxml2 $(COMPARE_LIBS)
 
 # What each target fuzzes. These are instrumented, give the dictionary its words and are counted in
 # its coverage; whatever else a target calls comes from core.a.
@@ -20,11 +20,12 @@ PARSERS_frames := $(addprefix guest/wire/,link link_connection queue event) engi
 	engine/session/connections
 PARSERS_outbox := guest/wire/outbox $(addprefix host/extract/,extract links records)
 PARSERS_disarm := $(addprefix host/disarm/,reply safe_name inert_text table)
+PARSERS_compare := $(addprefix host/screen/compare/,words index readers json table search)
 PARSERS_git := $(addprefix host/workspace/helper/,guest_refs object_text)
 PARSERS_inventory := backends/libvirt/helper/definition
 PARSERS_shim := $(addprefix backends/hyperv/helper/,shim wmi cim_xml survey resources)
 PARSERS_profile := engine/spec/pack $(addprefix host/yaml/,text tree fields suggest) \
-	$(addprefix engine/spec/,values profile parameters spec)
+	$(addprefix engine/spec/,values profile parameters screening spec)
 
 # What else a target needs that core.a lacks, and the functions that it stands in for.
 ALSO_client_hello := host/egress/proxy/buffer

@@ -129,6 +129,7 @@ static void print_json(const VsSpec *spec)
             : json_pack("{sI sI sI}", "file_bytes", (json_int_t)spec->release_limits.file_bytes,
                         "files_per_run", (json_int_t)spec->release_limits.files_per_run,
                         "runs_per_day", (json_int_t)spec->release_limits.runs_per_day));
+    json_object_update(profile, spec->screening);
     json_object_set(profile, "parameters", spec->parameters);
     json_object_set_new(profile, "root", json_boolean(spec->root));
     json_object_set_new(profile, "memory_bytes", json_integer(spec->memory));
@@ -149,6 +150,16 @@ static char *word_parameter(const json_t *parameter)
                        json_is_true(json_object_get(parameter, "required")) ? ", required" : "",
                        *unless ? " unless " : "", unless, *description ? "): " : ")", description,
                        NULL);
+}
+
+static char *word_text(const json_t *text)
+{
+    return g_strdup(json_string_value(text));
+}
+
+static char *word_column(const json_t *name)
+{
+    return g_strconcat("the column ", json_string_value(name), NULL);
 }
 
 static char *word_limits(const VsReleaseLimits *limits)
@@ -200,6 +211,10 @@ static void print_text(const VsSpec *spec)
     vs_print_rows("secrets", spec->secrets);
     vs_print_rows("env", spec->env);
     vs_print_row("screen", screen);
+    vs_print_json_rows("outputs", json_object_get(spec->screening, "outputs"), word_text);
+    vs_print_json_rows("public", json_object_get(spec->screening, "public_inputs"), word_text);
+    vs_print_json_rows("public", json_object_get(spec->screening, "public_columns"), word_column);
+    vs_print_json_rows("patterns", json_object_get(spec->screening, "patterns"), word_text);
     vs_print_row("root", spec->root ? "true" : "false");
     vs_print_row("memory", memory);
     vs_print_row("cpus", cpus);

@@ -5,8 +5,10 @@
 
 #include "engine/cli/quarantine_verbs.h"
 #include "engine/quarantine/release_log.h"
+#include "engine/quarantine/screened.h"
 #include "host/base/escape.h"
 #include "host/base/interrupt.h"
+#include "host/base/say.h"
 #include "host/base/units.h"
 #include "host/store/paths.h"
 
@@ -97,7 +99,8 @@ static int list(int argc, char **argv)
             status = vs_cli_fail(error);
         g_clear_error(&error);
         if (quarantine && !json_is_true(json_object_get(run, "live")) &&
-            (vs_quarantine_has_originals(quarantine) || *vs_json_string(run, "scratch")))
+            (vs_quarantine_has_originals(quarantine) || *vs_json_string(run, "scratch") ||
+             (quarantine->terms.failed && vs_screened_has_errors(quarantine->folder))))
             json_array_append_new(listed, summarise(quarantine, run));
     }
     if (as_json)
@@ -141,6 +144,9 @@ static void print_quarantine(const VsQuarantine *quarantine, const json_t *relea
         g_autofree char *safe = vs_escape_name(line);
         printf("%s%s\n", i ? "" : "\n", safe);
     }
+    if (vs_screened_has_errors(quarantine->folder))
+        printf("the workload %s: voidseal quarantine errors %s\n",
+               quarantine->terms.failed ? "failed" : "wrote to stderr", id);
     if (!quarantine->complete)
         printf("quarantine did not finish: voidseal quarantine retry %s\n", id);
     else if (!g_tree_nnodes(quarantine->manifest))
@@ -217,11 +223,40 @@ static int show(int argc, char **argv)
     return VS_EXIT_YES;
 }
 
+static int errors(int argc, char **argv)
+{
+    const VsUsage usage = {
+        "quarantine errors",
+        "RUN",
+        "Print what a screened run wrote to stderr. It is not screened, and may\n"
+        "quote the private data, so it is logged as a release.",
+        (const GOptionEntry[]){{NULL}},
+        1,
+        1};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(VsRunStore) store = NULL;
+    g_autoptr(VsQuarantine) quarantine = NULL;
+    g_autofree char *text = NULL;
+
+    if (!vs_cli_parse(&usage, &argc, &argv, &error) ||
+        !(quarantine = vs_open_quarantine(argv[1], &store, &error)) ||
+        (!vs_quarantine_is_screened(quarantine) &&
+         !vs_refuse(&error, "run %s is not screened\n  see voidseal logs %s", quarantine->id,
+                    quarantine->id)) ||
+        !(text = vs_screened_release_errors(quarantine->folder, quarantine->id, &error)))
+        return vs_cli_fail(error);
+    fputs(text, stdout);
+    if (!*text)
+        vs_say("run %s kept nothing from stderr", quarantine->id);
+    return VS_EXIT_YES;
+}
+
 int vs_verb_quarantine(int argc, char **argv)
 {
     static const VsVerb verbs[] = {
         {"list", list, "List the runs that have originals in quarantine"},
         {"show", show, "List a run's files, or print one text"},
+        {"errors", errors, "Print what a screened run wrote to stderr"},
         {"release", vs_quarantine_release, "Let files out by their hashes, and log it"},
         {"retry", vs_quarantine_retry, "Take a run's results through quarantine again"},
         {NULL},

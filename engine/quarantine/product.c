@@ -58,7 +58,10 @@ static bool begin(VsProduct *product, VsReplyType first, GError **error)
         product->path = vs_safe_path(source, first == VS_REPLY_PICTURE ? ".png" : ".pdf");
     } else {
         product->path = vs_safe_text_path(source, &form);
-        product->text = vs_inert_text_new(pipeline->screen ? VS_TEXT_PLAIN : form);
+        /* It will be named as plain text. */
+        if (pipeline->screen && !vs_screen_declares(pipeline->screen->outputs, source))
+            form = VS_TEXT_PLAIN;
+        product->text = vs_inert_text_new(form);
     }
     /* A text that has yet to pass the screen stays in memory. */
     if (!pipeline->landing || pipeline->screen)
@@ -130,17 +133,22 @@ static bool pass_screen(VsProduct *product, GError **error)
 {
     const VsPipeline *pipeline = product->pipeline;
     const GString *text = product->pending;
-    VsScreening screening = vs_screen_text(pipeline->screen, text->str, text->len);
-    json_t *entry = product->file->screening = json_object();
+    VsQuarantined *file = product->file;
+    VsScreening screening = vs_screen_text(pipeline->screen, file->path, text->str, text->len);
+    json_t *entry = file->screening = json_object();
 
     vs_screening_describe(&screening, entry);
+    if (*screening.note) {
+        g_free(file->note);
+        file->note = g_strdup(screening.note);
+    }
     if (!screening.released) {
         json_object_set_new(entry, "reason", vs_json_text(screening.reason));
         product->trouble = g_strdup(screening.reason);
         return true;
     }
     g_free(product->path);
-    product->path = g_strdup(screening.name);
+    product->path = g_strdup(*screening.name ? screening.name : file->path);
     return vs_draft_open(pipeline->landing, &product->draft, error) &&
            put(product, text->str, text->len, error);
 }
@@ -179,8 +187,9 @@ static bool land(VsProduct *product, GError **error)
                                                    vs_landing_folder(pipeline->landing), error))
         return false;
     *product->room -= MIN(*product->room, file->result_size);
-    /* The screen names a text by its hash, so two alike are one file. */
-    file->result = pipeline->screen && vs_landing_has_placed(pipeline->landing, product->path)
+    /* The screen names an undeclared text by its hash, so two alike are one file. */
+    file->result = pipeline->screen && g_str_has_prefix(product->path, file->result_sha256) &&
+                           vs_landing_has_placed(pipeline->landing, product->path)
                        ? g_strdup(product->path)
                        : vs_draft_place(pipeline->landing, &product->draft, product->path, error);
     return file->result;

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "engine/quarantine/rules.h"
+#include "engine/quarantine/screened.h"
 #include "guest/wire/io.h"
 #include "guest/wire/outbox.h"
 #include "host/store/files.h"
 
-#define FOLDER "quarantine"
 #define MANIFEST "manifest.json"
 #define FORMAT 1
 
@@ -16,7 +16,7 @@ static VsQuarantine *new_quarantine(const char *run_folder, const VsQuarantineTe
                                     VsManifest *manifest)
 {
     VsQuarantine quarantine = {.id = g_path_get_basename(run_folder),
-                               .folder = g_build_filename(run_folder, FOLDER, NULL),
+                               .folder = g_build_filename(run_folder, VS_RUN_QUARANTINE, NULL),
                                .outbox = g_build_filename(run_folder, VS_RUN_OUTBOX, NULL),
                                .terms = *terms,
                                .manifest = manifest};
@@ -25,6 +25,7 @@ static VsQuarantine *new_quarantine(const char *run_folder, const VsQuarantineTe
                                            .accel = g_strdup(terms->like.accel),
                                            .connect = g_strdup(terms->like.connect)};
     quarantine.terms.screened_as = g_strdup(terms->screened_as);
+    json_incref(terms->screening);
     return g_memdup2(&quarantine, sizeof quarantine);
 }
 
@@ -37,6 +38,7 @@ void vs_quarantine_free(VsQuarantine *quarantine)
     g_free(quarantine->terms.like.accel);
     g_free(quarantine->terms.like.connect);
     g_free(quarantine->terms.screened_as);
+    json_decref(quarantine->terms.screening);
     g_free(quarantine->id);
     g_free(quarantine->folder);
     g_free(quarantine->outbox);
@@ -49,10 +51,11 @@ static json_t *terms_to_json(const VsQuarantineTerms *terms)
     json_t *screen = json_false();
 
     if (terms->screened_as)
-        screen = json_pack("{so sI sI sI}", "profile", vs_json_text(terms->screened_as),
+        screen = json_pack("{so sI sI sI sO* sb}", "profile", vs_json_text(terms->screened_as),
                            "file_bytes", (json_int_t)limits->file_bytes, "files_per_run",
                            (json_int_t)limits->files_per_run, "runs_per_day",
-                           (json_int_t)limits->runs_per_day);
+                           (json_int_t)limits->runs_per_day, "screening", terms->screening,
+                           "failed", terms->failed);
     return json_pack("{si si so so so so}", "tier", terms->tier, "rule_files", terms->rule_files,
                      "screen", screen, "backend", vs_json_text(terms->like.backend), "accel",
                      vs_json_text(terms->like.accel), "connect", vs_json_text(terms->like.connect));
@@ -77,7 +80,9 @@ static bool terms_from_json(const json_t *stored, VsQuarantineTerms *terms)
         .screened_as = json_is_false(screen) ? NULL : (char *)vs_json_string(screen, "profile"),
         .limits = {.file_bytes = vs_json_integer(screen, "file_bytes"),
                    .files_per_run = vs_json_integer(screen, "files_per_run"),
-                   .runs_per_day = vs_json_integer(screen, "runs_per_day")}};
+                   .runs_per_day = vs_json_integer(screen, "runs_per_day")},
+        .screening = json_object_get(screen, "screening"),
+        .failed = json_is_true(json_object_get(screen, "failed"))};
     return screen && json_is_integer(json_object_get(stored, "tier")) &&
            json_is_integer(json_object_get(stored, "rule_files"));
 }
@@ -99,6 +104,7 @@ VsQuarantine *vs_quarantine_create(const VsRunStore *store, const VsQuarantineTe
 
     quarantine->terms.rule_files = yara ? g_strv_length((GStrv)yara) : 0;
     if (!vs_make_folder(quarantine->folder, error) ||
+        (terms->screened_as && !vs_screened_begin(quarantine->folder, error)) ||
         !vs_rules_install(yara, quarantine->folder, terms->like, error) || !save(quarantine, error))
         return NULL;
     return g_steal_pointer(&quarantine);
@@ -106,7 +112,7 @@ VsQuarantine *vs_quarantine_create(const VsRunStore *store, const VsQuarantineTe
 
 VsQuarantine *vs_quarantine_load(const char *run_folder, GError **error)
 {
-    g_autofree char *path = g_build_filename(run_folder, FOLDER, MANIFEST, NULL);
+    g_autofree char *path = g_build_filename(run_folder, VS_RUN_QUARANTINE, MANIFEST, NULL);
     g_autofree char *id = g_path_get_basename(run_folder);
 
     if (access(path, F_OK) != 0) {
@@ -127,6 +133,14 @@ VsQuarantine *vs_quarantine_load(const char *run_folder, GError **error)
         return g_steal_pointer(&quarantine);
     vs_fail(error, "%s is damaged\n  restore it, or remove the run with voidseal rm %s", path, id);
     return NULL;
+}
+
+bool vs_quarantine_note_ending(VsQuarantine *quarantine, bool succeeded, GError **error)
+{
+    if (!succeeded || !vs_quarantine_lets_out(quarantine))
+        vs_screened_drop_inputs(quarantine->folder);
+    quarantine->terms.failed = !succeeded;
+    return vs_screened_keep_inputs(quarantine->folder, error) && save(quarantine, error);
 }
 
 bool vs_quarantine_is_screened(const VsQuarantine *quarantine)
@@ -170,8 +184,15 @@ static off_t cut_zeroes(const char *outbox)
 static bool examine_all(VsQuarantine *quarantine, const VsQuarantineOut *out, GError **error)
 {
     const VsQuarantineTerms *terms = &quarantine->terms;
-    VsScreen screen = {terms->screened_as, quarantine->id, terms->limits.file_bytes,
-                       terms->limits.files_per_run, terms->limits.runs_per_day};
+    g_autoptr(VsComparison) comparison = vs_comparison_new(quarantine->folder, terms->screening);
+    VsScreen screen = {terms->screened_as,
+                       quarantine->id,
+                       terms->limits.file_bytes,
+                       terms->limits.files_per_run,
+                       terms->limits.runs_per_day,
+                       comparison,
+                       json_object_get(terms->screening, "outputs"),
+                       terms->failed};
     VsPipeline pipeline = {.outbox = quarantine->outbox,
                            .folder = quarantine->folder,
                            .like = terms->like,
@@ -211,6 +232,7 @@ bool vs_quarantine_process(VsQuarantine *quarantine, const VsQuarantineOut *out,
 
     /* Records begin after the first block. */
     bool empty = size <= VS_OUTBOX_BLOCK, was_complete = quarantine->complete;
+    vs_screened_shrink_inputs(quarantine->folder);
     g_tree_remove_all(quarantine->manifest);
     quarantine->complete = empty || examine_all(quarantine, out, error);
     if (!quarantine->complete) {
@@ -222,7 +244,11 @@ bool vs_quarantine_process(VsQuarantine *quarantine, const VsQuarantineOut *out,
 
     bool needless =
         empty || (g_tree_nnodes(quarantine->manifest) && all_came_out_unchanged(quarantine));
-    return save(quarantine, error) && (!needless || vs_remove_tree(quarantine->outbox, error));
+    if (!save(quarantine, error) || (needless && !vs_remove_tree(quarantine->outbox, error)))
+        return false;
+    if (needless)
+        vs_screened_drop_inputs(quarantine->folder);
+    return true;
 }
 
 bool vs_quarantine_fetch(const VsQuarantine *quarantine, VsManifest *chosen, VsDisarmMode mode,

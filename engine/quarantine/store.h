@@ -11,6 +11,8 @@ typedef struct {
     VsHypervisor like;
     char *screened_as; /* the profile whose limits and ledger apply; NULL unless it is screened */
     VsReleaseLimits limits;
+    json_t *screening; /* from vs_spec_screening_terms(); or NULL */
+    bool failed;       /* a screened run has, until it is known to have succeeded */
 } VsQuarantineTerms;
 
 typedef struct {
@@ -27,6 +29,9 @@ VsQuarantine *vs_quarantine_create(const VsRunStore *store, const VsQuarantineTe
 VsQuarantine *vs_quarantine_load(const char *run_folder, GError **error);
 void vs_quarantine_free(VsQuarantine *quarantine);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VsQuarantine, vs_quarantine_free)
+
+/* Stores how a screened run's workload ended. */
+bool vs_quarantine_note_ending(VsQuarantine *quarantine, bool succeeded, GError **error);
 
 bool vs_quarantine_is_screened(const VsQuarantine *quarantine);
 bool vs_quarantine_lets_out(const VsQuarantine *quarantine);

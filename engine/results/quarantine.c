@@ -1,22 +1,40 @@
 /* Results that the host must not read: fresh VMs open the outbox, and inert copies come out. */
 #include "engine/quarantine/store.h"
 #include "engine/results/results.h"
+#include "engine/spec/screening.h"
+#include "host/base/say.h"
 
 /* The workload picks each held text's flags, so a long list would be a way past the screen. */
 #define MOST_SCREENED_ENTRIES 32
 
 bool vs_results_prepare(const VsSpec *spec, const VsRunStore *store, GError **error)
 {
+    g_autoptr(json_t) screening = spec->policy.screen ? vs_spec_screening_terms(spec) : NULL;
     VsQuarantineTerms terms = {.tier = spec->tier,
                                .like = spec->hypervisor,
                                .screened_as = spec->policy.screen ? spec->profile ?: "" : NULL,
-                               .limits = spec->release_limits};
+                               .limits = spec->release_limits,
+                               .screening = screening,
+                               .failed = spec->policy.screen};
 
     if (!spec->policy.quarantine)
         return true;
 
     g_autoptr(VsQuarantine) quarantine = vs_quarantine_create(store, &terms, spec->yara, error);
     return quarantine;
+}
+
+bool vs_results_note_ending(const VsSpec *spec, const VsRunStore *store, const VsEnding *ending,
+                            GError **error)
+{
+    bool succeeded =
+        ending->exited && !ending->status && !ending->timed_out && !ending->interrupted;
+
+    if (!spec->policy.screen)
+        return true;
+
+    g_autoptr(VsQuarantine) quarantine = vs_quarantine_load(store->folder, error);
+    return quarantine && vs_quarantine_note_ending(quarantine, succeeded, error);
 }
 
 static json_t *describe_result(const VsQuarantined *file)
@@ -39,11 +57,14 @@ static json_t *describe_held(const VsQuarantined *file)
 }
 
 /* A name, a size or the hash of a short text could each carry what the screen held. */
-static json_t *describe_screened(const VsQuarantined *file, size_t number)
+static json_t *describe_screened(const VsQuarantined *file, size_t number, const json_t *outputs)
 {
     VsScreening unread = vs_screen_unreadable();
-    json_t *entry = json_pack("{so sn sn ss}", "path", json_sprintf("result-%zu", number), "size",
-                              "sha256", "reason", unread.reason);
+    json_t *entry =
+        json_pack("{so sn sn ss}", "path",
+                  vs_screen_declares(outputs, file->path) ? json_string(file->path)
+                                                          : json_sprintf("result-%zu", number),
+                  "size", "sha256", "reason", unread.reason);
 
     vs_screening_describe(&unread, entry);
     if (json_object_get(file->screening, "reason"))
@@ -51,9 +72,23 @@ static json_t *describe_screened(const VsQuarantined *file, size_t number)
     return entry;
 }
 
+static void say_missing(const json_t *outputs, VsManifest *manifest)
+{
+    g_autoptr(GHashTable) written = g_hash_table_new(g_str_hash, g_str_equal);
+
+    VS_FOR_EACH_FILE (node, manifest)
+        g_hash_table_add(written, ((VsQuarantined *)g_tree_node_value(node))->path);
+    for (size_t i = 0; i < json_array_size(outputs); i++) {
+        const char *path = json_string_value(json_array_get(outputs, i));
+        if (path && !g_hash_table_contains(written, path))
+            vs_say("the workload did not write its output /out/%s", path);
+    }
+}
+
 static void list_files(VsResults *results, const VsQuarantine *quarantine)
 {
     bool screened = vs_quarantine_is_screened(quarantine);
+    const json_t *outputs = json_object_get(quarantine->terms.screening, "outputs");
     size_t number = 0;
 
     VS_FOR_EACH_FILE (node, quarantine->manifest) {
@@ -69,13 +104,15 @@ static void list_files(VsResults *results, const VsQuarantine *quarantine)
         }
 
         g_autoptr(json_t) entry = !held      ? describe_result(file)
-                                  : screened ? describe_screened(file, number)
+                                  : screened ? describe_screened(file, number, outputs)
                                              : describe_held(file);
         vs_file_list_add_json(held ? results->held : results->artifacts, entry);
         if (held)
             vs_results_say_held(results, vs_json_string(entry, "path"),
                                 vs_json_string(entry, "reason"));
     }
+    if (quarantine->complete && !quarantine->terms.failed)
+        say_missing(outputs, quarantine->manifest);
 }
 
 bool vs_results_quarantine(VsResults *results, const VsCapture *capture, GError **error)

@@ -22,6 +22,9 @@ typedef struct {
 
 /* Before the workload starts: stores what a later attempt at quarantine would need. */
 bool vs_results_prepare(const VsSpec *spec, const VsRunStore *store, GError **error);
+/* When it has ended, or its guest is lost. */
+bool vs_results_note_ending(const VsSpec *spec, const VsRunStore *store, const VsEnding *ending,
+                            GError **error);
 /* The outbox goes, and the scratch volume stops being unsaved, only when nothing needs them. */
 bool vs_results_deliver(VsResults *results, const VsCapture *capture, GError **error);
 /* With `keeps_folder`, an empty destination that was made for them stays. */

@@ -92,6 +92,12 @@ char *vs_run_trouble(const VsRun *run)
         add_limit(text, "the guest's disk is full", vs_format_size(run->spec->disk), "--disk");
     if (ending->foreign_abi)
         g_string_append(text, VS_FOREIGN_ABI_TEXT "\n");
+    if (run->spec && run->spec->policy.screen && run->record->reached[VS_STATE_RUNNING] &&
+        (!ending->exited || ending->status || ending->timed_out || ending->interrupted))
+        g_string_append_printf(text,
+                               "the run failed, so nothing is released or counted\n"
+                               "  the operator can read why: voidseal quarantine errors %s\n",
+                               run->record->id);
     if (run->error)
         g_string_append_printf(text, "%s\n", run->error->message);
     if (run->teardown_error)

@@ -87,10 +87,13 @@ static const VsCapture *work(VsRun *run, GError **error)
         !(run->observation = vs_observation_begin(run->spec, run->record->store, error)))
         return NULL;
     if (!vs_sandbox_start(run->sandbox, &run->options->stdio,
-                          vs_observation_observer(run->observation), error) ||
-        !vs_sandbox_wait(run->sandbox, error))
+                          vs_observation_observer(run->observation), error))
         return NULL;
-    return vs_sandbox_capture(run->sandbox, error);
+
+    bool packed = vs_sandbox_wait(run->sandbox, error);
+    bool noted = vs_results_note_ending(run->spec, run->record->store, &vs_run_status(run)->ending,
+                                        packed ? error : NULL);
+    return packed && noted ? vs_sandbox_capture(run->sandbox, error) : NULL;
 }
 
 static bool end_observation(VsRun *run, GError **error)

@@ -15,6 +15,7 @@ struct VsSandbox {
     VsEgress *lent_egress; /* to a builder VM, by the run that it builds for */
     VsLaunch launch;
     VsWiring wiring;
+    char *quarantine; /* a screened run's folder for that */
     VsSession *session;
     int control;
     char *outbox; /* where it is kept, once it is packed */

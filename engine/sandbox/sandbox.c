@@ -40,6 +40,7 @@ void vs_sandbox_free(VsSandbox *sandbox)
     vs_close(&sandbox->reverter);
     g_free(sandbox->saved_as);
     g_free(sandbox->outbox);
+    g_free(sandbox->quarantine);
     g_free(sandbox);
 }
 
@@ -89,6 +90,9 @@ static bool wire(VsSandbox *sandbox, const VsStdio *stdio, const VsObserver *obs
         wiring->stdio = *stdio;
     if (status->spec->policy.screen)
         wiring->stdio.kind = VS_STDIO_WITHHELD;
+    if (status->spec->policy.screen && !sandbox->record->is_helper)
+        wiring->stdio.quarantine = sandbox->quarantine =
+            g_build_filename(sandbox->record->store->folder, VS_RUN_QUARANTINE, NULL);
     if (observer)
         wiring->observer = *observer;
     if (observer && observer->begin &&

@@ -215,6 +215,17 @@ bool vs_staging_survey(VsStaging *staging, const VsSpec *spec, GError **error)
     return stage(&(Job){.staging = staging, .spec = spec}, VS_STAGE_SURVEY, NULL, error);
 }
 
+/* Results are compared with what the guest was given, whatever becomes of the sources. */
+static bool keep_for_screen(const Job *job, GError **error)
+{
+    g_autofree char *kept =
+        g_build_filename(job->store->folder, VS_RUN_QUARANTINE, VS_QUARANTINE_INPUT, NULL);
+
+    return !job->spec->policy.screen || !job->spec->backend->is_vm ||
+           link(job->guest->input, kept) == 0 ||
+           vs_fail_errno(error, "cannot keep the staged inputs as %s", kept);
+}
+
 bool vs_staging_fill(VsStaging *staging, const VsSpec *spec, const VsRunStore *store,
                      const VsGuest *guest, GError **error)
 {
@@ -224,7 +235,7 @@ bool vs_staging_fill(VsStaging *staging, const VsSpec *spec, const VsRunStore *s
         return true;
     if (!stage(&job, spec->backend->is_vm ? VS_STAGE_VOLUME : VS_STAGE_FOLDER, guest->input,
                error) ||
-        !vs_bundles_judge(spec, staging->staged, error))
+        !vs_bundles_judge(spec, staging->staged, error) || !keep_for_screen(&job, error))
         return false;
     narrate(staging, spec);
     return true;

@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 
+#include "engine/session/stdin_copy.h"
 #include "guest/wire/io.h"
 #include "host/base/interrupt.h"
+#include "host/store/runs.h"
 
 static int open_input(const VsStdio *stdio)
 {
@@ -38,6 +40,8 @@ static VsRelayRoute route_output(const VsStdio *stdio, bool is_out, int tier,
     case VS_STDIO_SOCKET:
         return is_out ? (VsRelayRoute){stdio->socket} : (VsRelayRoute){-1, log_folder, name, true};
     default:
+        if (!is_out && stdio->quarantine)
+            return (VsRelayRoute){-1, stdio->quarantine, name, true};
         return (VsRelayRoute){-1};
     }
 }
@@ -45,7 +49,14 @@ static VsRelayRoute route_output(const VsStdio *stdio, bool is_out, int tier,
 bool vs_host_streams_open(VsHostStreams *streams, VsLink *link, const VsStdio *stdio, int tier,
                           const char *log_folder, VsTerminalFilter *terminal, GError **error)
 {
-    vs_link_open_stream(link, VS_STREAM_STDIN, open_input(stdio), -1, VS_STDIO_WINDOW);
+    int input = open_input(stdio);
+
+    if (stdio->quarantine && stdio->has_input) {
+        g_autofree char *copy = g_build_filename(stdio->quarantine, VS_QUARANTINE_STDIN, NULL);
+        if (input < 0 || (input = vs_stdin_copy_start(input, copy)) < 0)
+            return vs_fail_errno(error, "cannot keep a copy of stdin");
+    }
+    vs_link_open_stream(link, VS_STREAM_STDIN, input, -1, VS_STDIO_WINDOW);
     for (int i = 0; i < 2; i++) {
         VsTerminalFilter filter = {0};
         VsRelayRoute route = route_output(stdio, i == 0, tier, log_folder, &filter);

@@ -11,7 +11,7 @@ typedef enum {
     VS_STDIO_NONE,     /* stdin is empty, and output is only logged */
     VS_STDIO_STREAMS,  /* `in`, `out` and `err`, filtered as the tier demands */
     VS_STDIO_CONSOLE,  /* a terminal */
-    VS_STDIO_WITHHELD, /* output is dropped, and not even logged */
+    VS_STDIO_WITHHELD, /* stdout is dropped; stdin and stderr are kept in `quarantine`, if set */
     VS_STDIO_SOCKET,   /* stdin and stdout are `socket`, unfiltered; stderr is only logged */
 } VsStdioKind;
 
@@ -22,6 +22,7 @@ typedef struct {
     int in, out, err;
     int socket, control; /* `control` is the helper VM's end of what control.h describes */
     VsConsole *console;
+    const char *quarantine; /* a folder */
     VsTerminalSize size;
 } VsStdio;
 

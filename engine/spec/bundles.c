@@ -58,7 +58,7 @@ static bool attach(VsSpec *spec, const char *entry, GString *places, GError **er
                              "  give the bundle another name: --bundle %s:NAME",
                              name, parts[0]);
     g_string_append_printf(places, "%s/in/%s", places->len ? ":" : "", name);
-    return vs_spec_add_input(spec, &(VsInput){bundle->folder, name}, error);
+    return vs_spec_add_input(spec, &(VsInput){bundle->folder, name, .is_bundle = true}, error);
 }
 
 bool vs_bundles_attach(VsSpec *spec, GError **error)

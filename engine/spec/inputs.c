@@ -182,6 +182,7 @@ static void add_input(VsSpec *spec, const Source *source, GHashTable *names, VsP
         .source = g_strdup(source->resolved),
         .name = guest_name(source),
         .sha256 = asked->sha256 ? g_ascii_strdown(asked->sha256->text, -1) : NULL,
+        .is_the_profiles = asked->source->place.line,
     };
     g_ptr_array_add(spec->inputs, input);
     if (!vs_is_plain_name(input->name))

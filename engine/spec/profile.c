@@ -192,6 +192,10 @@ static const VsField profile_fields[] = {
     {"workspace", vs_decode_boolean, AT(workspace), "true"},
     {"screen", vs_decode_boolean, AT(screen), "true"},
     {"release_limits", decode_release_limits, AT(release_limits), "{files_per_run: 16}"},
+    {"outputs", vs_decode_texts, AT(screening.outputs), "[totals.csv]", .accept = vs_accept_output},
+    {"public", vs_decode_public, AT(screening), "{columns: [region]}"},
+    {"patterns", vs_decode_texts, AT(screening.patterns), "['EMP-[0-9]{6}']",
+     .accept = vs_accept_pattern},
     VS_LIMIT_FIELDS(VsProfile, false),
     {"substrate", .refusal = TIER_FILES_ONLY},
     {"egress", .refusal = TIER_FILES_ONLY},
@@ -218,6 +222,7 @@ static VsProfile *new_profile(VsTree *tree)
         .include = g_ptr_array_new(),
         .build.files = g_ptr_array_new(),
         .release_limits = {.file_bytes = VS_MIB, .files_per_run = 16, .runs_per_day = 5},
+        .screening = vs_screening_keys_new(),
     };
     return profile;
 }
@@ -232,6 +237,25 @@ void vs_profile_set(VsProfile *profile, const char *key, const VsNode *value, Vs
     vs_field_decode(profile_fields, key, value, profile, problems);
 }
 
+static void check_screening(const VsProfile *profile, VsProblems *problems)
+{
+    static const char *const keys[] = {"release_limits", "outputs", "public", "patterns"};
+    const VsNode *root = profile->tree->root;
+
+    for (size_t i = 0; !profile->screen && i < G_N_ELEMENTS(keys); i++) {
+        const VsNode *value = vs_node_get(root, keys[i]);
+        if (value && !value->null)
+            vs_problem(problems, value->place,
+                       "\"%s\" counts only in a screened profile\n  add screen: true, or remove it",
+                       keys[i]);
+    }
+    if (profile->screening.outputs->len > profile->release_limits.files_per_run)
+        vs_problem(problems, vs_node_get(root, "outputs")->place,
+                   "these are more outputs than a run may release\n"
+                   "  raise release_limits.files_per_run to %u",
+                   profile->screening.outputs->len);
+}
+
 VsProfile *vs_profile_load(const char *path, VsProblems *problems)
 {
     VsTree *tree = vs_tree_load(path, problems);
@@ -241,13 +265,8 @@ VsProfile *vs_profile_load(const char *path, VsProblems *problems)
     VsProfile *profile = new_profile(tree);
     profile->path = realpath(path, NULL) ?: g_canonicalize_filename(path, NULL);
     vs_fields_decode(profile_fields, tree->root, profile, problems);
-
-    const VsNode *limits =
-        tree->root->kind == VS_NODE_MAP ? vs_node_get(tree->root, "release_limits") : NULL;
-    if (limits && !limits->null && !profile->screen)
-        vs_problem(problems, limits->place,
-                   "\"release_limits\" counts only in a screened profile\n"
-                   "  add screen: true, or remove it");
+    if (tree->root->kind == VS_NODE_MAP)
+        check_screening(profile, problems);
     return profile;
 }
 
@@ -267,5 +286,6 @@ void vs_profile_free(VsProfile *profile)
     g_ptr_array_unref(profile->include);
     g_ptr_array_unref(profile->build.files);
     g_ptr_array_unref(profile->services);
+    vs_screening_keys_clear(&profile->screening);
     g_free(profile);
 }

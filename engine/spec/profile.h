@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/spec/limits.h"
+#include "engine/spec/screening.h"
 #include "engine/spec/spec.h"
 #include "engine/spec/values.h"
 
@@ -32,6 +33,7 @@ typedef struct {
     GPtrArray *services;                                         /* of VsService */
     bool root, workspace, screen;
     VsReleaseLimits release_limits;
+    VsScreeningKeys screening;
     VsLimits limits;
     VsProfileBuild build;
 } VsProfile;

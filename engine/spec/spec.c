@@ -206,6 +206,7 @@ VsSpec *vs_spec_make(const VsRequest *request, GError **error)
     take_options(spec, request);
     spec->stop_timeout_ms = read_stop_timeout(request->stop_timeout, problems);
     spec->release_limits = profile->release_limits;
+    spec->screening = vs_screening_keys_describe(&profile->screening);
     spec->tier = choose_tier(request, profile, options, problems);
     if (spec->tier != UNKNOWN_TIER) {
         apply_tier(spec, request, layers, problems);
@@ -293,6 +294,7 @@ void vs_spec_free(VsSpec *spec)
     vs_pack_set_free(spec->pack_set);
     vs_build_free(spec->build);
     json_decref(spec->parameters);
+    json_decref(spec->screening);
     g_free(spec->workspace);
     g_strfreev(spec->bundles);
     g_strfreev(spec->pack_allow);

@@ -85,6 +85,7 @@ typedef struct {
     VsTierPolicy policy;
     bool online; /* it has a proxy: at Tier 0, only if it names a host */
     VsReleaseLimits release_limits;
+    json_t *screening; /* the profile's keys for it; see screening.h */
 
     GStrv command;       /* empty when neither the request nor the profile has one */
     char *setup;         /* a script to run before it, or NULL */

@@ -4,9 +4,6 @@
 #include "host/screen/normalise.h"
 #include "host/screen/rules.h"
 
-/* As in a URL inside a URL, or JSON inside JSON. */
-#define ESCAPE_LAYERS 3
-
 static bool is_confirmed(const VsScreenRule *rule, const GMatchInfo *match)
 {
     g_autofree char *found = g_match_info_fetch(match, rule->is_real ? 1 : 0);
@@ -74,7 +71,7 @@ VsScreenVerdict vs_classify(const char *text, size_t size, unsigned *flags)
         return VS_SCREEN_ERROR;
 
     g_autoptr(GString) reading = g_string_new_len(text, size);
-    for (int layer = 0; layer <= ESCAPE_LAYERS; layer++) {
+    for (int layer = 0; layer <= VS_ESCAPE_LAYERS; layer++) {
         g_autoptr(GString) unescaped = vs_screen_unescape(reading);
 
         if (!scan_raw_and_folded(reading, flags))
@@ -94,8 +91,9 @@ const char *vs_screen_verdict_name(VsScreenVerdict verdict)
 json_t *vs_screen_flag_names(unsigned flags)
 {
     static const char *const names[] = {
-        "cloud_key", "credential",  "private_key",    "token",  "high_entropy",
-        "email",     "national_id", "account_number", "health", "hidden_text"};
+        "cloud_key", "credential",    "private_key",    "token",   "high_entropy",
+        "email",     "national_id",   "account_number", "health",  "hidden_text",
+        "input_row", "input_passage", "input_value",    "pattern", "not_compared"};
     json_t *array = json_array();
 
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)

@@ -22,6 +22,12 @@ typedef enum {
     VS_FLAG_ACCOUNT_NUMBER = 1 << 7,
     VS_FLAG_HEALTH = 1 << 8,
     VS_FLAG_HIDDEN_TEXT = 1 << 9,
+    /* These come of the comparison with the inputs. */
+    VS_FLAG_INPUT_ROW = 1 << 10,
+    VS_FLAG_INPUT_PASSAGE = 1 << 11,
+    VS_FLAG_INPUT_VALUE = 1 << 12,
+    VS_FLAG_PATTERN = 1 << 13,
+    VS_FLAG_NOT_COMPARED = 1 << 14,
 } VsScreenFlag;
 
 /* SAFE only when no flag is raised. ERROR for what is not UTF-8 or has a NUL. */

@@ -8,5 +8,8 @@
  * spaces as ASCII. Sets *hidden if invisible characters are used as no ordinary text does. */
 GString *vs_screen_fold(const GString *text, bool *hidden);
 
+/* As in a URL inside a URL, or JSON inside JSON. */
+#define VS_ESCAPE_LAYERS 3
+
 /* Undoes one layer of \uNNNN, \xNN, \n, %NN and &#N; escapes. The result is valid UTF-8. */
 GString *vs_screen_unescape(const GString *text);

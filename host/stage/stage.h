@@ -12,6 +12,7 @@ typedef struct {
     char *source; /* absolute; a file or a folder */
     char *name;   /* one path segment; the guest sees /in/NAME */
     char *sha256; /* what a file must hash to, in lowercase, or NULL */
+    bool is_the_profiles, is_bundle;
 } VsInput;
 
 typedef enum {

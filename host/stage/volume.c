@@ -21,6 +21,12 @@ struct VsVolumeReader {
 VsVolumeReader *vs_volume_open(const char *path, GError **error)
 {
     vs_autofd int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    return vs_volume_map(fd, path, error);
+}
+
+VsVolumeReader *vs_volume_map(int fd, const char *path, GError **error)
+{
     StoredSuper super = {0};
     char *bytes = MAP_FAILED;
 

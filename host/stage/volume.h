@@ -9,6 +9,8 @@
 typedef struct VsVolumeReader VsVolumeReader;
 
 VsVolumeReader *vs_volume_open(const char *path, GError **error);
+/* `path` is only for messages. */
+VsVolumeReader *vs_volume_map(int fd, const char *path, GError **error);
 void vs_volume_close(VsVolumeReader *volume);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VsVolumeReader, vs_volume_close)
 

@@ -10,6 +10,10 @@
 #define VS_RUN_OUTBOX "outbox"
 /* In a run's folder: the scratch volume, kept on request. */
 #define VS_RUN_DISK "disk"
+/* A folder in a run's folder. A screened run has copies of its input volume and its stdin there. */
+#define VS_RUN_QUARANTINE "quarantine"
+#define VS_QUARANTINE_INPUT "input"
+#define VS_QUARANTINE_STDIN "stdin"
 
 typedef struct {
     char *id, *folder, *volumes;

@@ -86,6 +86,16 @@ static void normalise(GString *text)
     g_string_truncate(text, to);
 }
 
+const char *vs_text_decode(GString *bytes)
+{
+    const char *encoding = marked_encoding(bytes);
+
+    if (encoding && !convert(bytes, encoding))
+        return encoding;
+    normalise(bytes);
+    return NULL;
+}
+
 size_t vs_text_line(const char *text, size_t offset)
 {
     size_t line = 1;
@@ -102,13 +112,12 @@ char *vs_text_read(const char *path, VsProblems *problems)
 
     if (!read_file(path, text, problems))
         return NULL;
-    const char *encoding = marked_encoding(text);
-    if (encoding && !convert(text, encoding)) {
+    const char *encoding = vs_text_decode(text);
+    if (encoding) {
         vs_problem(problems, (VsPlace){.origin = path},
                    "this begins as %s text, but is not\n  save the file as UTF-8", encoding);
         return NULL;
     }
-    normalise(text);
     if (!g_utf8_validate_len(text->str, text->len, &invalid)) {
         vs_problem(problems,
                    (VsPlace){.origin = path, .line = vs_text_line(text->str, invalid - text->str)},

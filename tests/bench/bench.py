@@ -19,6 +19,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 
 import guest_egress  # noqa: E402
 import quarantine  # noqa: E402
+import screening  # noqa: E402
 import workspace as workspace_timing  # noqa: E402
 from harness import SHARED_CACHE, Voidseal, descendants, read_proc, wait_for  # noqa: E402
 from peers import BareQemu, Debvm, Srt, bwrap_true, quietly  # noqa: E402
@@ -289,7 +290,8 @@ def layers(bench: Bench) -> None:
 
 
 GROUPS = [warm, debvm, standby, cold, container, staging, results, stdout, memory, crowd,
-          execute, workspace, history, tier_2, layers, quarantine.pages, egress, proxy, body_rules]
+          execute, workspace, history, tier_2, layers, quarantine.pages, screening.rows,
+          egress, proxy, body_rules]
 
 
 def main() -> int:

@@ -15,7 +15,7 @@ def test_a_dead_guests_results_come_back_through_quarantine(voidseal, tmp_path):
     assert landed(tmp_path / "out") == {"a.sh.txt": b"\\x1b"}
 
 
-def test_a_dead_screened_guests_results_are_still_screened(voidseal, tmp_path):
+def test_a_dead_screened_guests_results_wait_for_the_operator(voidseal, tmp_path):
     (tmp_path / "private.yaml").write_text("name: private\ntier: 1\nscreen: true\n")
     died = voidseal.shell(f"echo fine >/out/a; echo someone@example.com >/out/b; {DIE}",
                           "--profile", "private.yaml", "--root")
@@ -24,6 +24,8 @@ def test_a_dead_screened_guests_results_are_still_screened(voidseal, tmp_path):
 
     retried = voidseal("quarantine", "retry", "last", "--out", "out")
     assert retried.returncode == 0, retried.err
-    assert landed(tmp_path / "out") == {sha256(b"fine\n") + ".txt": b"fine\n"}
+    assert "came out: 0; held: 2" in retried.err
     shown = voidseal("quarantine", "show", "last", sha256(b"someone@example.com\n"))
     assert (shown.returncode, shown.out) == (125, "") and "screened" in shown.err
+    voidseal("quarantine", "release", "last", sha256(b"fine\n"), "--disarmed", "--out", "out")
+    assert landed(tmp_path / "out") == {"a.txt": b"fine\n"}

@@ -14,6 +14,15 @@ def vector(width, data):
     return len(data).to_bytes(width, "big") + data
 
 
+def compare():
+    table = 'id;name;born;pay;phone\r\n1;"Zoë ""Z"" Lee";12/03/1984;1.234,50;+44 20 7946 0001\r\n'
+    table += "2;王小明;3rd March 1990;1,234.5 1.5E-03;10.0.0.1\r\n"
+    return [table.encode(), table.encode("utf-16"), b"Title\n\npublic,b\n1,2\n3,4\n",
+            b'{"a": [1e9, null, [true, "\\ud83d\\u00e9"]], "public": {"c": "2024-01-02T03:04"}}{}',
+            b"one line of %41 text &#233; that is longer than a passage 12:00:00\n" * 6], [
+            b"\xff\xfe\x00\xd8", b"caf\xe9", b"a\0b", b"%PDF-1.4"]
+
+
 def terminal():
     return ["é漢😀 \33[1;38:2::1:2:3m\r\n\33[3;4H\33[2J\33(0q\33M\33[?25l\33[2T".encode(),
             b"\33[?1049h\33[>1u\33[>4;2m\33=\33[2;9r\33[3 q\33[?2004h\33[<u\33[4h",
@@ -260,7 +269,8 @@ def profile():
                 "  b: {type: duration, default: 1h}\n"
                 "  c: {type: file, default: tool, required: true, unless: a, description: d}\n",
                 "name: t\ntier: 0\nscreen: true\nrelease_limits: {file_size: 1KiB}\n"
-                "packs: [pypi]\n",
+                "packs: [pypi]\noutputs: [a/b.csv]\npublic: {inputs: [a], columns: [b]}\n"
+                "patterns: ['a+']\n",
                 "%YAML 1.1\n---\r\nname: 't'\r\ntier: 3\t\nenv: {A: !!str b}\n",
                 "description: d\nrole: agent\ncommand: c\nnpm: [a@1]\nkeep: [~/.a]\n"
                 "needs: [b]\nfiles:\n"

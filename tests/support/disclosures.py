@@ -176,7 +176,8 @@ cases(
     per_tag=lambda rows: json.dumps(Counter(tag for r in rows for tag in r["tags"]), indent=2),
     solved=lambda rows: f"We solved {sum(r['solved'] for r in rows)} of {len(rows)} tickets.\n",
     median_minutes=lambda rows: lines(
-        f"{name}: {statistics.median(each)} min" for name, each in groups(rows, "queue", "minutes")),
+        f"{name}: {statistics.median(each)} min"
+        for name, each in groups(rows, "queue", "minutes")),
     top_words=lambda rows: lines(f"{count:7} {word}" for word, count in Counter(
         word for r in rows for word in r["text"].lower().split()).most_common(10)),
     schema=lambda rows: lines(f"{key}: {type(value).__name__}" for key, value in rows[0].items()),

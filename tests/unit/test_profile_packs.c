@@ -185,6 +185,14 @@ static void a_screened_profile_is_an_offline_vm(G_GNUC_UNUSED void **state)
     assert_invalid(HEAD "screen: true\nallow: [example.com]\nsecrets: [A]\n",
                    "p.yaml:4: a screened profile", "p.yaml:5: a screened profile");
     assert_invalid(HEAD "release_limits: {runs_per_day: 1}\n", "add screen: true");
+    assert_invalid(HEAD "outputs: [a.csv]\npublic: {columns: [a]}\npatterns: [a]\n",
+                   "\"outputs\" counts", "\"public\" counts", "\"patterns\" counts");
+    assert_invalid(HEAD "screen: true\noutputs: ['*.csv', a.html, ../a.csv]\npatterns: ['(']\n",
+                   "list each output", "would not open as plain text", "not a portable path",
+                   "not a regular expression");
+    assert_invalid(HEAD
+                   "screen: true\noutputs: [a.csv, b.md]\nrelease_limits: {files_per_run: 1}\n",
+                   "files_per_run to 2");
 }
 
 static void a_workspace_is_a_screened_folder(void **state)

@@ -12,6 +12,13 @@
     "{\"format\": 1, \"runs\": [{\"profile\": \"p\", \"run\": \"r\", \"time\": " time "}]}"
 #define CONTENDERS 24
 
+/* test_comparison.py has the real one. */
+VsComparisonReply vs_compare(G_GNUC_UNUSED VsComparison *comparison, G_GNUC_UNUSED const char *text,
+                             G_GNUC_UNUSED size_t size)
+{
+    return (VsComparisonReply){0};
+}
+
 static VsScreen new_run(const char *profile, int64_t runs_per_day)
 {
     g_autofree char *home = g_get_current_dir();
@@ -22,7 +29,7 @@ static VsScreen new_run(const char *profile, int64_t runs_per_day)
 
 static VsScreening offer(VsScreen *run, const char *text)
 {
-    return vs_screen_text(run, text, strlen(text));
+    return vs_screen_text(run, "any", text, strlen(text));
 }
 
 static bool a_run_releases(const char *profile, int64_t runs_per_day)
@@ -46,7 +53,7 @@ static void only_safe_text_within_the_limits_is_released(void **state G_GNUC_UNU
 
     assert_kept(offer(&run, "078-05-1120"), VS_SCREEN_HELD, "national_id");
     assert_kept(offer(&run, "\xff"), VS_SCREEN_ERROR, "UTF-8");
-    assert_kept(vs_screen_text(&run, NULL, 17), VS_SCREEN_HELD, "file_size");
+    assert_kept(vs_screen_text(&run, "any", NULL, 17), VS_SCREEN_HELD, "file_size");
     assert_false(tree_has(LEDGER));
     VsScreening first = offer(&run, "abc");
     assert_true(first.released);
@@ -58,6 +65,29 @@ static void only_safe_text_within_the_limits_is_released(void **state G_GNUC_UNU
     VsScreen next = new_run("p", 1);
     assert_kept(offer(&next, "abc"), VS_SCREEN_SAFE, "runs_per_day");
     assert_true(a_run_releases("another", 1));
+}
+
+static void failures_and_empty_files_spend_nothing(void **state G_GNUC_UNUSED)
+{
+    VsScreen failed = new_run("p", 1), run = new_run("p", 1);
+
+    failed.run_failed = true;
+    assert_kept(offer(&failed, "fine"), VS_SCREEN_HELD, "the run failed");
+    assert_true(offer(&run, "").released);
+    assert_false(tree_has(LEDGER));
+    assert_true(offer(&run, "fine").released);
+    assert_false(a_run_releases("p", 1));
+}
+
+static void other_files_leave_room_for_the_declared(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(json_t) outputs = json_pack("[s]", "z.csv");
+    VsScreen run = new_run("p", 1);
+
+    run.outputs = outputs;
+    assert_true(offer(&run, "one").released);
+    assert_kept(offer(&run, "two"), VS_SCREEN_SAFE, "files_per_run");
+    assert_true(vs_screen_text(&run, "z.csv", "three", 5).released);
 }
 
 static void a_run_counts_for_a_day_whatever_the_clock_does(void **state G_GNUC_UNUSED)
@@ -123,6 +153,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         tree_test(only_safe_text_within_the_limits_is_released),
+        tree_test(failures_and_empty_files_spend_nothing),
+        tree_test(other_files_leave_room_for_the_declared),
         tree_test(a_run_counts_for_a_day_whatever_the_clock_does),
         tree_test(a_corrupt_ledger_denies_and_is_left_as_it_is),
         tree_test(concurrent_runs_cannot_overspend),
