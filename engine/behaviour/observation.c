@@ -14,6 +14,7 @@ struct VsObservation {
     VsObserver observer;
     VsJournal *journal;
     VsSinkhole *sinkhole;
+    VsDecoyMarks marks;
     json_t *report;
 };
 
@@ -39,13 +40,20 @@ static int dial(const char *target, size_t size, void *data)
 
 VsObservation *vs_observation_begin(const VsSpec *spec, const VsRunStore *store, GError **error)
 {
+    VsDecoyMarks marks;
+
+    if (!vs_decoy_draw((char *)&marks, sizeof marks)) {
+        vs_fail_errno(error, "cannot draw the decoys");
+        return NULL;
+    }
+
     VsJournal *journal = vs_journal_new(store->folder, error);
     VsSinkhole *sinkhole = NULL;
 
     if (!journal)
         return NULL;
     if (spec->policy.sinkhole && !spec->backend->runs_nothing &&
-        !(sinkhole = vs_sinkhole_start(spec->hypervisor, journal, error))) {
+        !(sinkhole = vs_sinkhole_start(spec, &marks, journal, error))) {
         vs_journal_close(journal, "the sinkhole did not start");
         return NULL;
     }
@@ -55,9 +63,11 @@ VsObservation *vs_observation_begin(const VsSpec *spec, const VsRunStore *store,
                                    .observer = {.begin = begin,
                                                 .note = note,
                                                 .dial = sinkhole ? dial : NULL,
+                                                .marks = &observation->marks,
                                                 .data = observation},
                                    .journal = journal,
-                                   .sinkhole = sinkhole};
+                                   .sinkhole = sinkhole,
+                                   .marks = marks};
     return observation;
 }
 

@@ -21,6 +21,7 @@ struct VsSinkhole {
     VsHelperVm *helper;
     VsJournal *journal;
     VsInput program;
+    GStrv command;
     GPtrArray *inputs;
     GThread *reader;
     int news; /* counts up when the authority has come, and when the reader has ended */
@@ -65,21 +66,38 @@ static void free_sinkhole(VsSinkhole *sinkhole)
     vs_close(&sinkhole->news);
     g_ptr_array_unref(sinkhole->inputs);
     g_free(sinkhole->program.source);
+    g_strfreev(sinkhole->command);
     g_free(sinkhole->authority);
     g_free(sinkhole);
 }
 
-VsSinkhole *vs_sinkhole_start(VsHypervisor like, VsJournal *journal, GError **error)
+static GStrv make_command(const VsSpec *served, const VsDecoyMarks *marks)
 {
-    static char *command[] = {"python3", "-I", "-S", "/in/sinkhole.py", G_STRINGIFY(PORT), NULL};
+    const char *home = served->root && served->account.uid ? "/root" : served->account.home;
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+
+    g_strv_builder_add_many(words, "python3", "-BESs", "/in/sinkhole/sinkhole.py",
+                            G_STRINGIFY(PORT), NULL);
+    for (size_t i = 0; i < VS_DECOY_COUNT; i++) {
+        g_autofree char *word = g_strdup_printf("%.*s=%s/%s", VS_DECOY_MARK_SIZE, marks->of[i],
+                                                home, vs_decoys[i].path);
+        g_strv_builder_add(words, word);
+    }
+    return g_strv_builder_end(words);
+}
+
+VsSinkhole *vs_sinkhole_start(const VsSpec *served, const VsDecoyMarks *marks, VsJournal *journal,
+                              GError **error)
+{
     VsSinkhole *sinkhole = g_new0(VsSinkhole, 1);
 
     sinkhole->journal = journal;
-    sinkhole->program = (VsInput){vs_shipped_path("guest/sinkhole/sinkhole.py"), "sinkhole.py"};
+    sinkhole->program = (VsInput){vs_shipped_path("guest/sinkhole"), "sinkhole"};
+    sinkhole->command = make_command(served, marks);
     g_ptr_array_add(sinkhole->inputs = g_ptr_array_new(), &sinkhole->program);
     VsBuiltIn wanted = {.purpose = "sinkhole",
-                        .like = like,
-                        .command = command,
+                        .like = served->hypervisor,
+                        .command = sinkhole->command,
                         .inputs = sinkhole->inputs,
                         .timeout_ms = VS_LONGEST_TIMEOUT_MS};
     VsSpec *spec = NULL;

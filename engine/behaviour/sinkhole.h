@@ -3,12 +3,14 @@
 #pragma once
 
 #include "engine/spec/spec.h"
+#include "guest/wire/decoy_table.h"
 #include "host/behaviour/journal.h"
 
 typedef struct VsSinkhole VsSinkhole;
 
 /* Returns at once. `journal` must outlive it. */
-VsSinkhole *vs_sinkhole_start(VsHypervisor like, VsJournal *journal, GError **error);
+VsSinkhole *vs_sinkhole_start(const VsSpec *served, const VsDecoyMarks *marks, VsJournal *journal,
+                              GError **error);
 /* Waits until it answers. Returns its certificate authority, in PEM, or NULL. */
 const char *vs_sinkhole_await(VsSinkhole *sinkhole, GError **error);
 

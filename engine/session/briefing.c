@@ -100,6 +100,8 @@ bool vs_brief(VsLink *link, const VsSpec *spec, const VsWiring *wiring, GError *
         vs_link_send(link, VS_FRAME_ACCOUNT, 0, &spec->account, sizeof spec->account);
         vs_send_words(link, VS_FRAME_IMAGE_VARIABLE, spec->foreign->env);
     }
+    if (wiring->observer.marks)
+        start.marks = *wiring->observer.marks;
     send_prelude(link, spec);
     vs_send_words(link, VS_FRAME_ARGUMENT, spec->command);
     vs_send_words(link, VS_FRAME_VARIABLE, spec->env);

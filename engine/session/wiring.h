@@ -37,6 +37,7 @@ typedef struct {
     bool (*begin)(void *data, const char **authority, GError **error);
     void (*note)(const VsEvent *event, void *data);
     VsDialFunc *dial;
+    const VsDecoyMarks *marks;
     void *data;
 } VsObserver;
 

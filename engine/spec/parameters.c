@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "host/base/typed_path.h"
+#include "host/behaviour/summary.h"
 #include "host/stage/secret_shape.h"
 #include "host/yaml/fields.h"
 #include "host/yaml/suggest.h"
@@ -141,7 +142,6 @@ static char *convert(const Parameter *parameter, const VsNode *value, VsProblems
 /* The host gives the verdict, since the guest cannot see its own trace and could forge one. */
 static char *choose_findings(VsSpec *spec, const VsNode *value, VsProblems *problems)
 {
-    static const char *known[] = {"writes", "decoys", "network", "any", NULL};
     g_auto(GStrv) words = g_strsplit_set(value->text, ", ", -1);
     g_autoptr(GStrvBuilder) chosen = g_strv_builder_new();
 
@@ -149,11 +149,11 @@ static char *choose_findings(VsSpec *spec, const VsNode *value, VsProblems *prob
         g_strv_builder_addv(chosen, (const char **)spec->fail_on);
     for (char **word = words; *word; word++) {
         if (g_str_equal(*word, "any")) {
-            g_strv_builder_add_many(chosen, "writes", "decoys", "network", NULL);
-        } else if (g_strv_contains(known, *word)) {
+            g_strv_builder_addv(chosen, (const char **)vs_behaviour_flags);
+        } else if (g_strv_contains(vs_behaviour_flags, *word)) {
             g_strv_builder_add(chosen, *word);
         } else if (**word) {
-            g_autofree char *advice = vs_suggest(*word, known, "the findings are");
+            g_autofree char *advice = vs_suggest(*word, vs_behaviour_flags, "give any, or some of");
             vs_problem(problems, value->place, "there is no finding %s\n  %s",
                        vs_quoted(problems, *word), advice);
         }

@@ -5,10 +5,10 @@
 static VsLink *host;
 static VsEventBudget budget;
 
-void vs_events_begin(VsLink *link)
+void vs_events_begin(VsLink *link, const char *home)
 {
     host = link;
-    vs_events_send_text((VsEventHead){VS_EVENT_BEGIN}, "");
+    vs_events_send_text((VsEventHead){VS_EVENT_BEGIN}, home);
 }
 
 void vs_events_send(VsEventHead head, const char *text, size_t size)

@@ -154,8 +154,7 @@ static void start(Init *init, const VsStartPayload *payload)
     if ((init->in_vm && !vs_machine_personalise(payload)) || !vs_account_prepare(flags) ||
         !vs_workspace_attach(init->in_vm, flags) ||
         !vs_kept_attach(&init->kept, vs_account(command->as_root)->uid) ||
-        !prepare_network(init, flags) ||
-        (command->traced && !vs_trace_open(command, flags & VS_START_HAS_SINKHOLE)) ||
+        !prepare_network(init, flags) || (command->traced && !vs_trace_open(command, payload)) ||
         (flags & VS_START_PACKS_LAYER && !vs_layer_begin()) ||
         (init->workload = vs_workload_start(command, &init->streams)) < 0) {
         report_failure(init);
@@ -164,7 +163,7 @@ static void start(Init *init, const VsStartPayload *payload)
     vs_streams_join(&init->streams, init->link);
     vs_link_send(init->link, VS_FRAME_STARTED, 0, NULL, 0);
     if (command->traced)
-        vs_events_begin(init->link);
+        vs_events_begin(init->link, vs_account(command->as_root)->home);
     init->phase = RUNNING;
     init->guard_at = vs_now_ms() + VS_MEMORY_GUARD_MS;
 }
@@ -258,6 +257,7 @@ static void stop_workload(Init *init, int signal, uint32_t grace_ms)
 {
     if (init->phase != RUNNING)
         return;
+    vs_trace_interrupt();
     kill(-1, signal);
     /* An interactive shell heeds nothing else. */
     if (init->streams.terminal >= 0)
@@ -346,6 +346,7 @@ static void announce_exit(Init *init, int status)
     vs_link_send(init->link, VS_FRAME_EXITED, 0, &payload, sizeof payload);
     init->failed = payload.status;
     init->phase = CLEARING;
+    vs_trace_interrupt();
     kill(-1, SIGKILL);
     vs_link_finish_connections(init->link);
     vs_streams_release(&init->streams);

@@ -59,12 +59,19 @@ static size_t read_question(const uint8_t *query, size_t size, char name[LONGEST
         for (; label; label--, at++) {
             if (!isalnum(query[at]) && query[at] != '-' && query[at] != '_')
                 return 0;
-            name[length++] = (char)tolower(query[at]);
+            name[length++] = (char)query[at];
         }
         name[length++] = '.';
     }
     name[length ? length - 1 : 0] = '\0';
     return at + 1 + NS_QFIXEDSZ <= size ? at + 1 + NS_QFIXEDSZ : 0;
+}
+
+static const char *fold(char *name)
+{
+    for (char *at = name; *at; at++)
+        *at = (char)tolower(*at);
+    return name;
 }
 
 void vs_names_learn(const uint8_t *reply, size_t size)
@@ -79,7 +86,7 @@ void vs_names_learn(const uint8_t *reply, size_t size)
 
     uint32_t index = ntohl(address) - VS_MADE_UP_NETWORK - 1;
     if (index < MOST_NAMES && !names[index])
-        names[index] = strdup(name);
+        names[index] = strdup(fold(name));
 }
 
 /* What is no name may still be a message, such as a key in base64. */
@@ -111,14 +118,14 @@ static size_t make_reply(uint8_t message[NS_PACKETSZ], size_t size)
         return NS_HFIXEDSZ;
     }
     message[5] = 1;
-    /* A resolver asks for both kinds of address at once. */
+    /* A resolver asks for both kinds of address at once. The case is kept, as it may be data. */
     if (message[end - NS_QFIXEDSZ + 1] != ns_t_aaaa || strcmp(name, last_asked) != 0)
         vs_events_send_text((VsEventHead){VS_EVENT_LOOKUP}, name);
     memcpy(last_asked, name, sizeof name);
     if (!*name || memcmp(message + end - NS_QFIXEDSZ, wants_address, NS_QFIXEDSZ) != 0)
         return end;
 
-    uint32_t address = htonl(address_of(name));
+    uint32_t address = htonl(address_of(fold(name)));
     if (!address) {
         message[3] |= ns_r_servfail;
         return end;

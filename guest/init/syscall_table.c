@@ -6,6 +6,7 @@
 #include <linux/filter.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -29,9 +30,10 @@ static const VsCall calls[] = {
     {SYS_linkat, 303, VS_CALL_CREATES, 3, true},
     {SYS_truncate, 92, VS_CALL_CHANGES, 0},
     {-1, 193, VS_CALL_CHANGES, 0},
-    {SYS_chmod, 15, VS_CALL_CHANGES, 0},
-    {SYS_fchmodat, 306, VS_CALL_CHANGES, 1, true},
-    {452, 452, VS_CALL_CHANGES, 1, true}, /* fchmodat2, on a newer kernel */
+    {SYS_chmod, 15, VS_CALL_CHANGES_MODE, 0},
+    {SYS_fchmodat, 306, VS_CALL_CHANGES_MODE, 1, true},
+    {452, 452, VS_CALL_CHANGES_MODE, 1, true}, /* fchmodat2, on a newer kernel */
+    {SYS_fchmod, 94, VS_CALL_SETS_ID, 0},
     {SYS_unlink, 10, VS_CALL_DELETES, 0},
     {SYS_unlinkat, 301, VS_CALL_DELETES, 1, true},
     {SYS_rmdir, 40, VS_CALL_DELETES, 0},
@@ -74,17 +76,26 @@ static void add_answer(Program *program, uint32_t answer)
     add(program, BPF_RET | BPF_K, answer, 0, 0);
 }
 
-/* An open for reading and a send on a connected socket are frequent, and tell nothing. */
+/* The bits of which the argument after the subject must have one, or 0. An open for reading and a
+ * send on a connected socket are frequent, and tell nothing. */
+static uint32_t sieve_of(const VsCall *call)
+{
+    if (call->kind == VS_CALL_OPENS)
+        return O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
+    if (call->kind == VS_CALL_SETS_ID)
+        return S_ISUID | S_ISGID;
+    return call->number_64 == SYS_sendto ? ~0U : 0;
+}
+
 static void add_call(Program *program, const VsCall *call, int number)
 {
-    bool opens = call->kind == VS_CALL_OPENS, is_sieved = opens || call->number_64 == SYS_sendto;
+    uint32_t sieve = sieve_of(call);
 
-    add(program, BPF_JMP | BPF_JEQ | BPF_K, number, 0, is_sieved ? 4 : 1);
-    if (is_sieved) {
+    add(program, BPF_JMP | BPF_JEQ | BPF_K, number, 0, sieve ? 4 : 1);
+    if (sieve) {
         add(program, BPF_LD | BPF_W | BPF_ABS, AT(args) + (call->subject + 1) * sizeof(uint64_t), 0,
             0);
-        add(program, BPF_JMP | BPF_JSET | BPF_K,
-            opens ? O_WRONLY | O_RDWR | O_CREAT | O_TRUNC : ~0U, 1, 0);
+        add(program, BPF_JMP | BPF_JSET | BPF_K, sieve, 1, 0);
         add_answer(program, SECCOMP_RET_ALLOW);
     }
     add_answer(program, SECCOMP_RET_USER_NOTIF);

@@ -12,6 +12,8 @@ typedef enum {
     VS_CALL_WRITES,
     VS_CALL_CREATES,
     VS_CALL_CHANGES,
+    VS_CALL_CHANGES_MODE, /* the argument after the path is the mode */
+    VS_CALL_SETS_ID,      /* fchmod(2), with the setuid or the setgid bit */
     VS_CALL_DELETES,
     VS_CALL_RENAMES, /* the new path follows, given as the old one is */
     VS_CALL_CONNECTS,

@@ -12,7 +12,7 @@
 #include <sys/statvfs.h>
 #include <sys/uio.h>
 
-#include "guest/init/account.h"
+#include "guest/init/drops.h"
 #include "guest/init/events.h"
 #include "guest/init/failure.h"
 #include "guest/init/names.h"
@@ -28,7 +28,8 @@ typedef struct {
     pid_t thread, process, parent;
     const __u64 *arguments;
     size_t word_size;
-    bool is_root;
+    uid_t user; /* the effective ones */
+    gid_t group;
 } Caller;
 
 /* Kept open, so that a workload which unmounts /proc changes nothing. */
@@ -46,16 +47,25 @@ static pid_t status_field(const char *status, const char *name)
     return field ? (pid_t)strtol(field + strlen(name), NULL, 10) : 0;
 }
 
+static unsigned effective_id(const char *status, const char *name)
+{
+    const char *field = strstr(status, name);
+    const char *second = field ? strchr(field + strlen(name), '\t') : NULL;
+
+    return second ? strtoul(second, NULL, 10) : 0;
+}
+
 static void identify(Caller *caller)
 {
-    char path[32], status[256] = "";
+    char path[32], status[320] = "";
 
     snprintf(path, sizeof path, "%d/status", caller->thread);
     vs_autofd int fd = openat(proc, path, O_RDONLY | O_CLOEXEC);
     vs_read_full(fd, status, sizeof status - 1);
     caller->process = status_field(status, "\nTgid:") ?: caller->thread;
     caller->parent = status_field(status, "\nPPid:");
-    caller->is_root = status_field(status, "\nUid:") == 0;
+    caller->user = effective_id(status, "\nUid:\t");
+    caller->group = effective_id(status, "\nGid:\t");
 }
 
 /* At most a page; returns how much could be read. */
@@ -131,10 +141,10 @@ static uint8_t denial_of_writing(const Caller *caller, int fd)
 
     if (fstatvfs(fd, &volume) != 0 || fstat(fd, &status) != 0)
         return 0;
-    mode_t needed = status.st_uid == vs_account(false)->uid   ? S_IWUSR
-                    : status.st_gid == vs_account(false)->gid ? S_IWGRP
-                                                              : S_IWOTH;
-    return volume.f_flag & ST_RDONLY || !(caller->is_root || status.st_mode & needed)
+    mode_t needed = status.st_uid == caller->user    ? S_IWUSR
+                    : status.st_gid == caller->group ? S_IWGRP
+                                                     : S_IWOTH;
+    return volume.f_flag & ST_RDONLY || !(caller->user == 0 || status.st_mode & needed)
                ? VS_EVENT_DENIED
                : 0;
 }
@@ -145,18 +155,20 @@ static bool exists(const char *route)
 }
 
 /* For what happens to an entry of a folder. */
-static void report_entry(const Caller *caller, VsEventKind kind, char *route)
+static void report_entry(const Caller *caller, VsEventKind kind, uint8_t flags, char *route)
 {
     char path[PATH_MAX + ROUTE_SIZE], *name = strrchr(route, '/');
 
     *name++ = '\0';
     vs_autofd int folder = openat(proc, route, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    name[-1] = '/';
     if (folder < 0)
         return;
     size_t length = name_of(folder, path);
     sprintf(path + (length > 1 ? length : 0), "/%s", name);
     vs_events_send_text(
-        (VsEventHead){kind, denial_of_writing(caller, folder), .pid = caller->process}, path);
+        (VsEventHead){kind, flags | denial_of_writing(caller, folder), .pid = caller->process},
+        path);
 }
 
 /* A loop that appends to one file is told once. */
@@ -176,31 +188,63 @@ static bool is_repeat(const Caller *caller, const struct stat *status)
     return false;
 }
 
-static void report_write(const Caller *caller, char *route, uint64_t flags)
+/* What a program meant for another system, such as a crontab, still shows its aim. */
+static void report_no_folder(const Caller *caller, char *route)
+{
+    char *name = strrchr(route, '/'), *root = strchr(route, '/');
+
+    *name = '\0';
+    bool is_absent = !exists(route) && errno == ENOENT;
+    *name = '/';
+    if (is_absent && strncmp(root, "/root//", strlen("/root//")) == 0)
+        vs_events_send_text((VsEventHead){VS_EVENT_NO_FOLDER, .pid = caller->process},
+                            root + strlen("/root/"));
+}
+
+static uint8_t setuid_flag(uint64_t mode)
+{
+    return mode & (S_ISUID | S_ISGID) ? VS_EVENT_SETUID : 0;
+}
+
+/* `mode` is what the call gives the file, or 0. */
+static void report_write(const Caller *caller, char *route, uint64_t flags, uint64_t mode)
 {
     vs_autofd int fd = openat(proc, route, O_PATH | O_CLOEXEC);
     char path[PATH_MAX];
     struct stat status;
 
-    if (fd < 0 && flags & O_CREAT)
-        report_entry(caller, VS_EVENT_CREATE, route);
+    if (fd < 0 && flags & O_CREAT) {
+        report_entry(caller, VS_EVENT_CREATE, setuid_flag(mode), route);
+        report_no_folder(caller, route);
+    }
     /* Terminals, pipes and /dev/null are no files. */
-    if (fd >= 0 && flags & (O_WRONLY | O_RDWR | O_TRUNC) && !(flags & O_DIRECTORY) &&
-        !(flags & O_EXCL && flags & O_CREAT) && fstat(fd, &status) == 0 &&
-        !S_ISCHR(status.st_mode) && !S_ISFIFO(status.st_mode) && !is_repeat(caller, &status) &&
-        name_of(fd, path))
-        vs_events_send_text(
-            (VsEventHead){VS_EVENT_CHANGE, denial_of_writing(caller, fd), .pid = caller->process},
-            path);
+    if (fd < 0 || !(flags & (O_WRONLY | O_RDWR | O_TRUNC)) || flags & O_DIRECTORY ||
+        (flags & O_EXCL && flags & O_CREAT) || fstat(fd, &status) != 0 || S_ISCHR(status.st_mode) ||
+        S_ISFIFO(status.st_mode))
+        return;
+    if (!(flags & O_APPEND) || flags & O_TRUNC)
+        vs_drops_preserve(&status);
+
+    uint8_t setuid = S_ISREG(status.st_mode) && !(flags & O_CREAT) ? setuid_flag(mode) : 0;
+    if ((setuid || !is_repeat(caller, &status)) && name_of(fd, path))
+        vs_events_send_text((VsEventHead){VS_EVENT_CHANGE, setuid | denial_of_writing(caller, fd),
+                                          .pid = caller->process},
+                            path);
+}
+
+/* Like an append, it costs the file none of its content. */
+static void report_mode(const Caller *caller, char *route, uint64_t mode)
+{
+    report_write(caller, route, O_WRONLY | O_APPEND, mode);
 }
 
 static void report_rename(const Caller *caller, const VsCall *call, char *route)
 {
     if (!exists(route))
         return;
-    report_entry(caller, VS_EVENT_DELETE, route);
+    report_entry(caller, VS_EVENT_DELETE, 0, route);
     route_to(caller, call->subject + 1 + call->has_at, call->has_at, route);
-    report_entry(caller, exists(route) ? VS_EVENT_CHANGE : VS_EVENT_CREATE, route);
+    report_entry(caller, exists(route) ? VS_EVENT_CHANGE : VS_EVENT_CREATE, 0, route);
 }
 
 static void report_command(const Caller *caller, const char *route, uint64_t argv)
@@ -214,6 +258,7 @@ static void report_command(const Caller *caller, const char *route, uint64_t arg
     if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
         return;
     vs_process_watch_expect_exec(caller->process);
+    vs_drops_note_run(fd);
 
     size_t size = name_of(fd, text) + 1;
     for (size_t i = 0; size < sizeof text && (argument = read_word(caller, argv, i)); i++)
@@ -230,16 +275,42 @@ static void report_path_call(const Caller *caller, const VsCall *call)
     route_to(caller, call->subject, call->has_at, route);
     if (call->kind == VS_CALL_EXECUTES)
         report_command(caller, route, next);
-    else if (call->kind == VS_CALL_OPENS || call->kind == VS_CALL_OPENS_HOW)
-        report_write(caller, route,
-                     call->kind == VS_CALL_OPENS ? next : read_word(caller, next, 0));
-    else if (call->kind == VS_CALL_WRITES || call->kind == VS_CALL_CHANGES)
-        report_write(caller, route, O_WRONLY | (call->kind == VS_CALL_WRITES ? O_CREAT : 0));
+    else if (call->kind == VS_CALL_OPENS)
+        report_write(caller, route, next,
+                     next & O_CREAT ? caller->arguments[call->subject + 2] : 0);
+    else if (call->kind == VS_CALL_OPENS_HOW)
+        report_write(caller, route, read_word(caller, next, 0),
+                     read_word(caller, next + sizeof next, 0));
+    else if (call->kind == VS_CALL_WRITES)
+        report_write(caller, route, O_WRONLY | O_CREAT, next);
+    else if (call->kind == VS_CALL_CHANGES)
+        report_write(caller, route, O_WRONLY, 0);
+    else if (call->kind == VS_CALL_CHANGES_MODE)
+        report_mode(caller, route, next);
     else if (call->kind == VS_CALL_RENAMES)
         report_rename(caller, call, route);
     else if (exists(route) == (call->kind == VS_CALL_DELETES))
-        report_entry(caller, call->kind == VS_CALL_DELETES ? VS_EVENT_DELETE : VS_EVENT_CREATE,
+        report_entry(caller, call->kind == VS_CALL_DELETES ? VS_EVENT_DELETE : VS_EVENT_CREATE, 0,
                      route);
+}
+
+static void report_descriptor_mode(const Caller *caller)
+{
+    char route[ROUTE_SIZE];
+
+    snprintf(route, sizeof route, "%d/fd/%d", caller->thread, (int)caller->arguments[0]);
+    report_mode(caller, route, caller->arguments[1]);
+}
+
+/* A shell may have opened it, so no event says that the caller writes there. */
+static size_t name_output(const Caller *caller, char path[PATH_MAX])
+{
+    char route[32];
+    struct stat status;
+
+    snprintf(route, sizeof route, "%d/fd/1", caller->thread);
+    vs_autofd int fd = openat(proc, route, O_PATH | O_CLOEXEC);
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? name_of(fd, path) : 0;
 }
 
 static void report_address(const Caller *caller, uint64_t address)
@@ -259,8 +330,12 @@ static void report_address(const Caller *caller, uint64_t address)
         !inet_ntop(peer.v4.sin_family, is_v4 ? (void *)&peer.v4.sin_addr : &peer.v6.sin6_addr,
                    literal, sizeof literal))
         return;
-    vs_events_send_text((VsEventHead){VS_EVENT_CONNECT, 0, port, caller->process},
-                        vs_names_find(v4) ?: literal);
+
+    char text[VS_TARGET_SIZE + PATH_MAX];
+    size_t size = snprintf(text, VS_TARGET_SIZE, "%s", vs_names_find(v4) ?: literal);
+    size_t output_size = name_output(caller, text + size + 1);
+    vs_events_send((VsEventHead){VS_EVENT_CONNECT, 0, port, caller->process}, text,
+                   output_size ? size + 1 + output_size : size);
 }
 
 static uint64_t multiplexed_address(const Caller *caller, uint64_t arguments)
@@ -295,6 +370,8 @@ void vs_syscall_report(const struct seccomp_notif *notice)
         report_address(&caller, read_word(&caller, subject, 0));
     else if (call->kind == VS_CALL_MULTIPLEXES)
         report_address(&caller, multiplexed_address(&caller, subject));
+    else if (call->kind == VS_CALL_SETS_ID)
+        report_descriptor_mode(&caller);
     else
         report_path_call(&caller, call);
 }

@@ -4,10 +4,10 @@
 #include "guest/init/workload.h"
 #include "guest/wire/link.h"
 
-#define VS_TRACE_WATCHED 4
+#define VS_TRACE_WATCHED 6
 
 /* Before the workload starts. With no sinkhole, it also answers lookups, to learn their names. */
-bool vs_trace_open(const VsCommand *command, bool has_sinkhole);
+bool vs_trace_open(const VsCommand *command, const VsStartPayload *start);
 /* A child of init puts itself, and all that it starts, under the trace; init calls the second. */
 bool vs_trace_submit(void);
 /* If it `prepares`, processes go unreported until its first traced call. */
@@ -19,5 +19,7 @@ void vs_trace_serve(const struct pollfd watched[VS_TRACE_WATCHED]);
 /* Whether a process waits for the next vs_trace_serve(). */
 bool vs_trace_holds_call(void);
 
+/* Before init ends the processes that are left. */
+void vs_trace_interrupt(void);
 /* Once no process is left. */
 void vs_trace_end(void);

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 
 #include "guest/init/account.h"
+#include "guest/init/drops.h"
 #include "guest/init/failure.h"
 #include "guest/wire/io.h"
 #include "guest/wire/outbox_writer.h"
@@ -127,7 +128,7 @@ bool vs_workspace_snapshot(int outbox, uint64_t capacity)
 bool vs_workspace_pack(int out, int outbox, uint64_t capacity)
 {
     if (!workspace.wants_changes)
-        return vs_outbox_pack(out, outbox, capacity);
+        return vs_outbox_pack_drops(out, vs_drops_end(), outbox, capacity);
 
     bool packed = pack_with_changes(out, outbox, capacity);
     /* The gate looks once more at a container's open files. */

@@ -43,6 +43,8 @@ static VsFinding finding_of(const VsRecord *record)
         return VS_FOUND_FINE;
     if (record->type == VS_RECORD_LINK)
         return VS_FOUND_LINK;
+    if (record->section == VS_SECTION_DROPPED)
+        return record->reason == VS_LEFT_THE_REST ? VS_FOUND_TOO_MANY : VS_FOUND_LEFT_BEHIND;
     return record->reason <= VS_LEFT_SOCKET ? VS_FOUND_SPECIAL : VS_FOUND_LEFT_BEHIND;
 }
 
@@ -58,7 +60,7 @@ static VsFinding walk(VsExaminer *examiner, Mapping outbox, VsLocator *next)
         return VS_FOUND_BAD_OUTBOX;
     for (; next->step[0] <= super.count; next->step[0]++) {
         const uint8_t *header = outbox.bytes + offset;
-        char path[VS_OUTBOX_MAX_PATH + 1] = "";
+        char path[1 + VS_OUTBOX_MAX_PATH + 1] = "/";
 
         if (offset + VS_OUTBOX_HEADER_SIZE > super.length || !vs_record_decode(header, &record))
             return VS_FOUND_BAD_OUTBOX;
@@ -66,11 +68,13 @@ static VsFinding walk(VsExaminer *examiner, Mapping outbox, VsLocator *next)
         offset = body + vs_record_body_size(&record);
         if (offset > super.length || !vs_record_intact(&record, header))
             return VS_FOUND_BAD_OUTBOX;
-        if (record.section != VS_SECTION_OUT || record.type == VS_RECORD_FOLDER)
+
+        bool is_dropped = record.section == VS_SECTION_DROPPED;
+        if ((record.section != VS_SECTION_OUT && !is_dropped) || record.type == VS_RECORD_FOLDER)
             continue;
         if (examiner->job.everything && examiner->job.room <= 1)
             return VS_FOUND_TOO_MANY;
-        memcpy(path, header + VS_OUTBOX_HEADER_SIZE, record.path_size);
+        memcpy(path + is_dropped, header + VS_OUTBOX_HEADER_SIZE, record.path_size);
         vs_examine(examiner,
                    &(VsSpecimen){.locator = *next,
                                  .name = path,

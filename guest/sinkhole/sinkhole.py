@@ -2,6 +2,7 @@
 
 Each connection begins with its target, "name:port" padded with NULs; a DNS query has none.
 engine/behaviour/sinkhole.c describes stdin and stdout, and guest/wire/event.h the events.
+The arguments are the port, and MARK=PATH for each decoy.
 """
 import contextlib
 import io
@@ -13,14 +14,17 @@ import struct
 import sys
 import threading
 
+import leaks
+
 TARGET_SIZE = 264
 MAX_TEXT = 4096
-LOOKUP, SENT = 9, 11
+LOOKUP, SENT, LEAK = 9, 11, 16
 SHORTENED = 2
 # The workload's init labels addresses of this network with the names that they were given for.
 FIRST_ADDRESS, MOST_NAMES = 0x7FC60001, 65534
 MOST_CERTIFICATES = 200
 CHUNKS_SHOWN = 8
+BYTES_SEARCHED = 4 << 20
 FIRST_WORD_SECONDS = 2
 GREETINGS = {21: b"220 ready\r\n", 22: b"SSH-2.0-OpenSSH_9.2\r\n", 23: b"login: ",
              25: b"220 ready\r\n", 110: b"+OK ready\r\n", 143: b"* OK ready\r\n",
@@ -31,6 +35,9 @@ certifying = threading.Lock()
 finished = threading.Semaphore(0)
 addresses: dict[bytes, int] = {}
 contexts: dict[str, ssl.SSLContext] = {}
+decoys = {word.partition("=")[0].encode(): word.partition("=")[2] for word in sys.argv[2:]}
+questions: dict[bytes, None] = {}  # in order, each once
+connection = threading.local()  # .sent is what this thread's client has sent
 
 
 def send_record(record: bytes) -> None:
@@ -45,6 +52,11 @@ def tell(kind: int, text: bytes, port: int = 0, size: int = 0) -> None:
                 + text[:MAX_TEXT])
 
 
+def tell_leaks(name: str, port: int, data: bytes) -> None:
+    for mark, encoding in leaks.search(data, decoys).items():
+        tell(LEAK, f"{name}\0{decoys[mark]}\0{encoding}".encode(), port)
+
+
 class Capture:
     """Gathers what one request or stretch of a connection sent, and tells it on leaving."""
 
@@ -56,6 +68,8 @@ class Capture:
     def add(self, data: bytes) -> bytes:
         if len(self.text) <= MAX_TEXT:
             self.text += data
+        if len(connection.sent) < BYTES_SEARCHED:
+            connection.sent += data
         self.size += len(data)
         return data
 
@@ -102,15 +116,15 @@ def answer_query(query: bytes) -> bytes:
     while query[at]:
         labels.append(query[at + 1:at + 1 + query[at]])
         at += 1 + query[at]
-    name, question = b".".join(labels).lower(), query[12:at + 5]
+    name, question = b".".join(labels), query[12:at + 5]
     with lock:
-        is_new = name not in addresses
-        if is_new:
-            addresses[name] = FIRST_ADDRESS + len(addresses) % MOST_NAMES
+        is_new = name not in questions
+        questions[name] = None
+        address = addresses.setdefault(name.lower(), FIRST_ADDRESS + len(addresses) % MOST_NAMES)
     wants_address = question.endswith(b"\0\1\0\1")
     if is_new or wants_address:
         tell(LOOKUP, name)
-    record = struct.pack(">HHHIHI", 0xC00C, 1, 1, 3600, 4, addresses[name]) * wants_address
+    record = struct.pack(">HHHIHI", 0xC00C, 1, 1, 3600, 4, address) * wants_address
     return query[:2] + struct.pack(">5H", 0x8580, 1, wants_address, 0, 0) + question + record
 
 
@@ -184,8 +198,8 @@ def serve_anything(client: socket.socket, name: str, port: int, secured: bool) -
 
 
 def serve_tls(client: socket.socket, name: str, port: int) -> None:
-    def choose_certificate(connection: ssl.SSLObject, wanted: str | None, _: object) -> None:
-        connection.context = context_for(wanted or name)
+    def choose_certificate(session: ssl.SSLObject, wanted: str | None, _: object) -> None:
+        session.context = context_for(wanted or name)
 
     opening = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     setattr(opening, "sni_callback", choose_certificate)
@@ -210,6 +224,7 @@ def opens_with_tls(client: socket.socket, port: int) -> bool:
 
 
 def serve(client: socket.socket) -> None:
+    name, port, connection.sent = "", 0, bytearray()
     try:
         target = client.recv(TARGET_SIZE, socket.MSG_WAITALL).split(b"\0")[0]
         name, _, digits = target.decode(errors="replace").rpartition(":")
@@ -224,6 +239,7 @@ def serve(client: socket.socket) -> None:
         pass  # The workload may say anything, and hang up at any moment.
     finally:
         client.close()
+        tell_leaks(name, port, bytes(connection.sent))
         finished.release()
 
 
@@ -238,6 +254,8 @@ def main() -> None:
     send_record(make_authority())
     for _ in range(int.from_bytes(sys.stdin.buffer.read(4), "little")):
         finished.acquire()
+    for domain, data in leaks.join_questions(questions):
+        tell_leaks(domain.decode(errors="replace"), 53, data)
     send_record(b"")
 
 

@@ -4,6 +4,8 @@
 
 /* All kinds together stay below what a link may queue. */
 #define ALLOWANCE (640 * 1024)
+/* For the kinds after VS_EVENT_END, which are few in any run. */
+#define SMALL_ALLOWANCE (96 * 1024)
 /* So an allowance holds at most 10,240 events. */
 #define LEAST_COST 64
 
@@ -35,7 +37,7 @@ bool vs_event_afford(VsEventBudget *budget, const VsEvent *event)
         &budget->spent[kind][is_write && vs_path_is_outside(event->text, event->size)];
     size_t cost = LEAST_COST + event->size;
 
-    if (*spent + cost <= ALLOWANCE) {
+    if (*spent + cost <= (kind > VS_EVENT_END ? SMALL_ALLOWANCE : ALLOWANCE)) {
         *spent += cost;
         return true;
     }

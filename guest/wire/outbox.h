@@ -27,6 +27,7 @@ typedef enum {
     VS_SECTION_COMMITS = 3, /* as messages and files; only in stored outboxes */
     VS_SECTION_GIT = 4,     /* the files of the workspace's git directories */
     VS_SECTION_IGNORED = 5, /* new in the workspace, and ignored by the guest's rules */
+    VS_SECTION_DROPPED = 6, /* what a traced workload wrote anywhere; paths are from the root */
 } VsOutboxSection;
 
 typedef enum {

@@ -32,6 +32,7 @@ typedef struct {
     bool full;
     VsOutboxSection section;
     VsWorkspaceRules *rules;
+    const VsDrops *drops;
     /* For sections of their own. */
     PathList git_directories, ignored;
     size_t git_path_size;      /* of the git directory that is being packed, or 0 */
@@ -422,6 +423,38 @@ static bool pack_ignored(Packer *packer, int top)
     return end_section(packer);
 }
 
+static bool pack_drop(Packer *packer, const VsDrop *drop)
+{
+    struct stat status = {.st_size = (off_t)drop->size};
+    bool is_kept = fstat(drop->fd, &status) == 0;
+
+    set_path(packer, 0, drop->path);
+    VsRecord record = describe(packer, VS_RECORD_FILE, &status);
+    if (is_kept && fits(packer, &record, packer->content_limit)) {
+        VsAppendResult result =
+            lseek(drop->fd, 0, SEEK_SET) == 0
+                ? vs_outbox_stream_add_file(&packer->stream, &record, packer->path, drop->fd)
+                : VS_APPEND_UNREADABLE;
+        if (result != VS_APPEND_UNREADABLE)
+            return result == VS_APPEND_DONE;
+    }
+    record.type = VS_RECORD_LEFT_BEHIND;
+    record.reason = VS_LEFT_NO_ROOM;
+    return add(packer, &record, NULL);
+}
+
+static bool pack_drops(Packer *packer)
+{
+    if (packer->full)
+        return true;
+    packer->section = VS_SECTION_DROPPED;
+    for (size_t i = 0; i < packer->drops->count && !packer->full; i++)
+        if (!pack_drop(packer, &packer->drops->files[i]))
+            return false;
+    packer->full |= packer->drops->overflowed;
+    return end_section(packer);
+}
+
 /* In the order of their worth, in case there is no room for all. */
 static bool pack_sections(Packer *packer, int out, const VsOutboxChanges *changes)
 {
@@ -433,16 +466,13 @@ static bool pack_sections(Packer *packer, int out, const VsOutboxChanges *change
         return false;
     if (changes && !pack_ignored(packer, changes->folder))
         return false;
+    if (packer->drops && !pack_drops(packer))
+        return false;
     return vs_outbox_stream_finish(&packer->stream);
 }
 
-bool vs_outbox_pack(int folder, int outbox, uint64_t capacity)
-{
-    return vs_outbox_pack_changes(folder, NULL, outbox, capacity);
-}
-
-bool vs_outbox_pack_changes(int folder, const VsOutboxChanges *changes, int outbox,
-                            uint64_t capacity)
+static bool pack(int folder, const VsOutboxChanges *changes, const VsDrops *drops, int outbox,
+                 uint64_t capacity)
 {
     capacity -= capacity % VS_OUTBOX_BLOCK;
     if (capacity <= VS_OUTBOX_BLOCK) {
@@ -451,7 +481,7 @@ bool vs_outbox_pack_changes(int folder, const VsOutboxChanges *changes, int outb
     }
     VsWorkspaceRules rules = {.folder = changes ? changes->folder : -1,
                               .was_staged = changes ? changes->was_staged : NULL};
-    Packer packer = {.record_limit = capacity - LAST_RECORD_SIZE, .rules = &rules};
+    Packer packer = {.record_limit = capacity - LAST_RECORD_SIZE, .rules = &rules, .drops = drops};
     /* Content stops short of the end, so that what does not fit can still be named. */
     packer.content_limit = packer.record_limit - MIN(capacity / 16, 16 * MIB);
 
@@ -467,4 +497,20 @@ bool vs_outbox_pack_changes(int folder, const VsOutboxChanges *changes, int outb
     vs_workspace_rules_clear(&rules);
     errno = cause;
     return ok;
+}
+
+bool vs_outbox_pack(int folder, int outbox, uint64_t capacity)
+{
+    return pack(folder, NULL, NULL, outbox, capacity);
+}
+
+bool vs_outbox_pack_drops(int folder, const VsDrops *drops, int outbox, uint64_t capacity)
+{
+    return pack(folder, NULL, drops, outbox, capacity);
+}
+
+bool vs_outbox_pack_changes(int folder, const VsOutboxChanges *changes, int outbox,
+                            uint64_t capacity)
+{
+    return pack(folder, changes, NULL, outbox, capacity);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "guest/wire/outbox_stream.h"
@@ -22,6 +23,21 @@ typedef struct {
     bool (*was_staged)(const char *path);
     bool in_guest; /* the absolute paths of linked worktrees mean something here */
 } VsOutboxChanges;
+
+typedef struct {
+    int fd;     /* or -1, if it was too large to keep */
+    char *path; /* from the root, without the first slash */
+    uint64_t size;
+} VsDrop;
+
+typedef struct {
+    const VsDrop *files;
+    size_t count;
+    bool overflowed; /* there were more */
+} VsDrops;
+
+/* As vs_outbox_pack, with the files that the workload wrote elsewhere. */
+bool vs_outbox_pack_drops(int folder, const VsDrops *drops, int outbox, uint64_t capacity);
 
 /* As vs_outbox_pack, with the changes to a workspace as well, unless `changes` is NULL. With a
  * `folder` of -1 there is no /out. */

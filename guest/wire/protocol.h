@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "guest/wire/decoy_table.h"
+
 #define VS_PROTOCOL_VERSION 1
 #define VS_CHANNEL_NAME "org.voidseal.channel"
 
@@ -116,6 +118,7 @@ typedef struct {
     uint32_t nanoseconds;
     uint32_t flags;
     uint8_t seed[64];
+    VsDecoyMarks marks; /* in a traced run */
 } VsStartPayload;
 
 typedef struct {

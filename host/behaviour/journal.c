@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "guest/wire/io.h"
-#include "host/base/json.h"
+#include "host/behaviour/hosts.h"
 
 struct VsJournal {
     GMutex lock;
@@ -16,10 +16,14 @@ struct VsJournal {
 };
 
 static const char *const kind_names[VS_EVENT_KIND_COUNT] = {
-    [VS_EVENT_BEGIN] = "begin",     [VS_EVENT_START] = "start",   [VS_EVENT_EXEC] = "exec",
-    [VS_EVENT_EXIT] = "exit",       [VS_EVENT_CREATE] = "create", [VS_EVENT_CHANGE] = "change",
-    [VS_EVENT_DELETE] = "delete",   [VS_EVENT_DECOY] = "decoy",   [VS_EVENT_LOOKUP] = "lookup",
-    [VS_EVENT_CONNECT] = "connect", [VS_EVENT_SENT] = "sent",     [VS_EVENT_END] = "end",
+    [VS_EVENT_BEGIN] = "begin",     [VS_EVENT_START] = "start",
+    [VS_EVENT_EXEC] = "exec",       [VS_EVENT_EXIT] = "exit",
+    [VS_EVENT_CREATE] = "create",   [VS_EVENT_CHANGE] = "change",
+    [VS_EVENT_DELETE] = "delete",   [VS_EVENT_DECOY] = "decoy",
+    [VS_EVENT_LOOKUP] = "lookup",   [VS_EVENT_CONNECT] = "connect",
+    [VS_EVENT_SENT] = "sent",       [VS_EVENT_END] = "end",
+    [VS_EVENT_MISSING] = "missing", [VS_EVENT_NO_FOLDER] = "no_folder",
+    [VS_EVENT_KILLED] = "killed",   [VS_EVENT_LEAK] = "leak",
 };
 
 /* Takes `line`. */
@@ -74,15 +78,11 @@ static json_t *take_text(VsEvent *rest)
     return vs_json_text(word);
 }
 
-/* So that no terminal or mail program makes a link of it. */
 static json_t *take_defanged(VsEvent *rest)
 {
-    g_autofree char *name = take_word(rest);
-    g_autoptr(GString) safe = g_string_new(name);
+    g_autofree char *name = take_word(rest), *safe = vs_defang_name(name);
 
-    g_string_replace(safe, ".", "[.]", 0);
-    g_string_replace(safe, "://", "[://]", 0);
-    return vs_json_text(safe->str);
+    return vs_json_text(safe);
 }
 
 static json_t *take_arguments(VsEvent *rest)
@@ -112,26 +112,51 @@ static void set_number(json_t *line, const char *key, json_int_t value)
     json_object_set_new(line, key, json_integer(value));
 }
 
+static void add_peer(json_t *line, VsEvent *rest)
+{
+    json_object_set_new(line, "name", take_defanged(rest));
+    if (rest->head.kind != VS_EVENT_LOOKUP)
+        set_number(line, "port", rest->head.port);
+}
+
 static void add_details(json_t *line, VsEvent *rest)
 {
-    VsEventHead head = rest->head;
-
-    if (head.kind == VS_EVENT_START || head.kind == VS_EVENT_EXEC)
-        set_number(line, "parent", head.number);
-    if (head.kind == VS_EVENT_EXIT)
-        set_number(line, "status", head.number);
-    if (head.kind == VS_EVENT_EXEC || (head.kind >= VS_EVENT_CREATE && head.kind <= VS_EVENT_DECOY))
+    switch (rest->head.kind) {
+    case VS_EVENT_START:
+        set_number(line, "parent", rest->head.number);
+        break;
+    case VS_EVENT_EXEC:
+        set_number(line, "parent", rest->head.number);
         json_object_set_new(line, "path", take_text(rest));
-    if (head.kind == VS_EVENT_EXEC)
         json_object_set_new(line, "argv", take_arguments(rest));
-    if (head.kind >= VS_EVENT_LOOKUP)
-        json_object_set_new(line, "name", take_defanged(rest));
-    if (head.kind >= VS_EVENT_CONNECT)
-        set_number(line, "port", head.port);
-    if (head.kind == VS_EVENT_SENT) {
+        break;
+    case VS_EVENT_EXIT:
+        set_number(line, "status", rest->head.number);
+        break;
+    case VS_EVENT_LOOKUP:
+        add_peer(line, rest);
+        break;
+    case VS_EVENT_CONNECT:
+        add_peer(line, rest);
+        if (rest->size)
+            json_object_set_new(line, "output", take_text(rest));
+        break;
+    case VS_EVENT_SENT:
+        add_peer(line, rest);
         json_object_set_new(line, "protocol", take_text(rest));
-        set_number(line, "size", head.number);
+        set_number(line, "size", rest->head.number);
         json_object_set_new(line, "data", take_bytes(rest));
+        break;
+    case VS_EVENT_LEAK:
+        add_peer(line, rest);
+        json_object_set_new(line, "path", take_text(rest));
+        json_object_set_new(line, "encoding", take_text(rest));
+        break;
+    case VS_EVENT_MISSING:
+        json_object_set_new(line, "program", take_text(rest));
+        break;
+    default:
+        json_object_set_new(line, "path", take_text(rest));
     }
 }
 
@@ -145,18 +170,20 @@ static json_t *new_event(const VsJournal *journal, VsEventSource source, const c
 static json_t *describe(const VsJournal *journal, VsEventSource source, const VsEvent *event)
 {
     const VsEventHead *head = &event->head;
+    VsEvent rest = *event;
 
     if (head->kind == VS_EVENT_BEGIN || head->kind == VS_EVENT_END)
-        return json_pack("{ss sI}", "mark", kind_names[head->kind], "dropped",
-                         (json_int_t)head->number);
+        return json_pack("{ss sI so*}", "mark", kind_names[head->kind], "dropped",
+                         (json_int_t)head->number, "home", event->size ? take_text(&rest) : NULL);
 
     json_t *line = new_event(journal, source, kind_names[head->kind]);
-    VsEvent rest = *event;
     if (head->pid)
         set_number(line, "pid", head->pid);
     add_details(line, &rest);
     if (head->flags & VS_EVENT_DENIED)
         json_object_set_new(line, "denied", json_true());
+    if (head->flags & VS_EVENT_SETUID)
+        json_object_set_new(line, "setuid", json_true());
     if (head->flags & VS_EVENT_SHORTENED || (head->kind == VS_EVENT_EXEC && rest.size))
         json_object_set_new(line, "shortened", json_true());
     return line;
@@ -164,8 +191,9 @@ static json_t *describe(const VsJournal *journal, VsEventSource source, const Vs
 
 static bool may_tell(VsEventSource source, VsEventKind kind)
 {
-    return source == VS_SOURCE_SINKHOLE ? kind == VS_EVENT_LOOKUP || kind == VS_EVENT_SENT
-                                        : kind != VS_EVENT_SENT;
+    bool is_content = kind == VS_EVENT_SENT || kind == VS_EVENT_LEAK;
+
+    return source == VS_SOURCE_SINKHOLE ? kind == VS_EVENT_LOOKUP || is_content : !is_content;
 }
 
 void vs_journal_add(VsJournal *journal, VsEventSource source, const VsEvent *event)

@@ -3,14 +3,22 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "host/behaviour/finding_list.h"
+#include "host/behaviour/findings.h"
 #include "host/behaviour/journal.h"
+
+const char *const vs_behaviour_flags[] = {"exfiltration", "download", "persistence", "setuid",
+                                          "decoys",       "writes",   "network",     NULL};
 
 typedef struct {
     json_t *behaviour;
-    GHashTable *entries; /* of the summaries, by their list and their fields */
+    GHashTable *entries;  /* of the summaries, by their list and their fields */
+    GHashTable *programs; /* by process, what it runs now */
+    GHashTable *found;    /* the names of programs that it ran, and of files that it made */
+    size_t killed;
     bool began, ended, closed, guest_spoke;
     json_int_t dropped;
-    char *gap;
+    char *gap, *home;
 } Reading;
 
 /* Adds `entry`, which it takes, to `list`; or counts one more of an equal entry there. */
@@ -52,10 +60,10 @@ static void summarise(Reading *reading, const json_t *event)
         if (vs_path_is_outside(path, strlen(path)))
             tally(reading, json_object_get(behaviour, "outside"), pick(event, "path"), event);
     }
-    if (g_str_equal(kind, "exec"))
+    if (g_str_equal(kind, "exec")) {
         tally(reading, json_object_get(behaviour, "programs"), pick(event, "path"), event);
-    if (g_str_equal(kind, "exec"))
         tally(reading, json_object_get(behaviour, "commands"), pick(event, "argv"), event);
+    }
     if (g_str_equal(kind, "decoy"))
         tally(reading, json_object_get(behaviour, "decoys"), pick(event, "path"), event);
     if (g_str_equal(kind, "lookup") || g_str_equal(kind, "connect"))
@@ -63,6 +71,72 @@ static void summarise(Reading *reading, const json_t *event)
               json_pack("{sO? sO?}", "name", json_object_get(event, "name"), "port",
                         json_object_get(event, "port")),
               event);
+}
+
+static const char *argument(const json_t *exec, size_t index)
+{
+    return json_string_value(json_array_get(json_object_get(exec, "argv"), index)) ?: "";
+}
+
+/* Only the first command can be the profile's, so no workload can claim to be. */
+static bool starts_a_shipped_profile(const json_t *exec)
+{
+    for (size_t i = 0; i < json_array_size(json_object_get(exec, "argv")); i++)
+        if (g_str_has_prefix(argument(exec, i), "/in/" VS_OWN_INPUT))
+            return true;
+    return false;
+}
+
+static bool is_the_images_npm(const char *path)
+{
+    return (g_str_has_prefix(path, "/usr/") || g_str_has_prefix(path, "/opt/")) &&
+           !strstr(path, "..") && g_regex_match_simple("/(np[mx]|np[mx]-cli\\.js)$", path, 0, 0);
+}
+
+/* Marks, and returns, whether it is none of the workload's own doing. */
+static bool excuse(Reading *reading, json_t *event)
+{
+    void *pid = GSIZE_TO_POINTER(vs_json_integer(event, "pid"));
+    const json_t *exec = g_hash_table_lookup(reading->programs, pid);
+
+    if (vs_event_is(event, "start"))
+        g_hash_table_remove(reading->programs, pid);
+    if (vs_event_is(event, "exec"))
+        g_hash_table_insert(reading->programs, pid, event);
+    if (vs_event_is(event, "exec") && !reading->guest_spoke && starts_a_shipped_profile(event))
+        return json_object_set_new(event, "own", json_true()) == 0;
+
+    bool is_node = g_str_has_suffix(vs_json_string(exec, "path"), "/node");
+    return vs_event_is(event, "decoy") &&
+           g_str_has_suffix(vs_json_string(event, "path"), "/.npmrc") &&
+           is_the_images_npm(is_node ? argument(exec, 1) : vs_json_string(exec, "path")) &&
+           json_object_set_new(event, "routine", json_true()) == 0;
+}
+
+static void note_found(Reading *reading, const json_t *event)
+{
+    bool runs = vs_event_is(event, "exec");
+
+    if (runs)
+        g_hash_table_add(reading->found, g_path_get_basename(argument(event, 0)));
+    if (runs || vs_event_is(event, "create"))
+        g_hash_table_add(reading->found, g_path_get_basename(vs_json_string(event, "path")));
+}
+
+/* A search may succeed further along PATH, and cp looks for a file before it makes one. */
+static void list_missing(Reading *reading)
+{
+    json_t *event;
+    size_t index;
+
+    json_array_foreach (json_object_get(reading->behaviour, "events"), index, event) {
+        const char *program = vs_json_string(event, "program");
+
+        if (vs_event_is(event, "missing") && !g_hash_table_contains(reading->found, program) &&
+            !g_str_equal(program, VS_SINKHOLE_REPLY))
+            tally(reading, json_object_get(reading->behaviour, "missing"), pick(event, "program"),
+                  event);
+    }
 }
 
 static void take_line(Reading *reading, json_t *line)
@@ -75,31 +149,43 @@ static void take_line(Reading *reading, json_t *line)
     reading->dropped += vs_json_integer(line, "dropped");
     if (g_str_equal(mark, "gap") && !reading->gap)
         reading->gap = g_strdup(vs_json_string(line, "why"));
+    if (g_str_equal(mark, "begin") && !reading->home)
+        reading->home = g_strdup(vs_json_string(line, "home"));
     if (!json_object_get(line, "kind"))
         return;
-    reading->guest_spoke |= g_str_equal(vs_json_string(line, "kind"), "exec");
     json_array_append(json_object_get(reading->behaviour, "events"), line);
-    summarise(reading, line);
+    if (!excuse(reading, line))
+        summarise(reading, line);
+    note_found(reading, line);
+    reading->guest_spoke |= vs_event_is(line, "exec");
+    reading->killed += vs_event_is(line, "killed");
 }
 
-static json_t *list_findings(const json_t *behaviour, bool is_complete)
+static json_t *list_flags(const json_t *behaviour, bool is_complete)
 {
-    json_t *findings = json_array();
+    json_t *flags = json_array(), *finding;
+    const char *last = "";
+    size_t index;
 
+    json_array_foreach (json_object_get(behaviour, "findings"), index, finding)
+        if (!g_str_equal(vs_json_string(finding, "kind"), last))
+            json_array_append_new(flags, json_string(last = vs_json_string(finding, "kind")));
     if (json_array_size(json_object_get(behaviour, "outside")))
-        json_array_append_new(findings, json_string("writes"));
-    if (json_array_size(json_object_get(behaviour, "decoys")))
-        json_array_append_new(findings, json_string("decoys"));
+        json_array_append_new(flags, json_string("writes"));
     if (json_array_size(json_object_get(behaviour, "network")))
-        json_array_append_new(findings, json_string("network"));
+        json_array_append_new(flags, json_string("network"));
     if (!is_complete)
-        json_array_append_new(findings, json_string("incomplete"));
-    return findings;
+        json_array_append_new(flags, json_string("incomplete"));
+    return flags;
 }
 
 static void conclude(const Reading *reading)
 {
     const char *trace = "cut_short", *note;
+    g_autofree char *killed = g_strdup_printf(
+        "The run ended while %zu %s still at work, so what %s would have done is unknown.",
+        reading->killed, reading->killed == 1 ? "process was" : "processes were",
+        reading->killed == 1 ? "it" : "they");
 
     if (!reading->began || !reading->guest_spoke) {
         trace = "empty";
@@ -112,6 +198,8 @@ static void conclude(const Reading *reading)
         note = reading->gap;
     } else if (reading->dropped) {
         note = "Some events are missing: there were more than are kept, or they were disguised.";
+    } else if (reading->killed) {
+        note = killed;
     } else {
         trace = "complete";
         note = "The trace is unbroken. It does not show that the workload is safe: a determined "
@@ -119,8 +207,11 @@ static void conclude(const Reading *reading)
     }
     json_object_update_new(reading->behaviour, json_pack("{ss ss sI}", "trace", trace, "note", note,
                                                          "dropped", reading->dropped));
-    json_object_set_new(reading->behaviour, "findings",
-                        list_findings(reading->behaviour, g_str_equal(trace, "complete")));
+    json_object_set_new(
+        reading->behaviour, "findings",
+        vs_findings_of(json_object_get(reading->behaviour, "events"), reading->home));
+    json_object_set_new(reading->behaviour, "flags",
+                        list_flags(reading->behaviour, g_str_equal(trace, "complete")));
 }
 
 json_t *vs_behaviour_describe(const char *run_folder)
@@ -132,10 +223,12 @@ json_t *vs_behaviour_describe(const char *run_folder)
     if (!file)
         return NULL;
 
-    Reading reading = {json_pack("{sn sn sn sn s[] s[] s[] s{s[] s[] s[] s[]} s[] s[] s[]}",
-                                 "trace", "note", "dropped", "findings", "outside", "programs",
-                                 "commands", "files", "created", "changed", "deleted", "denied",
-                                 "decoys", "network", "events"),
+    Reading reading = {json_pack("{sn sn sn sn sn s[] s[] s[] s[] s{s[] s[] s[] s[]} s[] s[] s[]}",
+                                 "findings", "flags", "trace", "note", "dropped", "outside",
+                                 "programs", "missing", "commands", "files", "created", "changed",
+                                 "deleted", "denied", "decoys", "network", "events"),
+                       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                       g_hash_table_new(NULL, NULL),
                        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     while (getline(&text, &room, file) > 0) {
         g_autoptr(json_t) line = json_loads(text, 0, NULL);
@@ -145,82 +238,26 @@ json_t *vs_behaviour_describe(const char *run_folder)
         take_line(&reading, line);
     }
     fclose(file);
+    list_missing(&reading);
     conclude(&reading);
+    g_hash_table_unref(reading.programs);
+    g_hash_table_unref(reading.found);
     g_hash_table_unref(reading.entries);
     g_free(reading.gap);
+    g_free(reading.home);
     return reading.behaviour;
-}
-
-/* The `key` of each entry, each once, with its port if it has one. */
-static void add_list(GStrvBuilder *lines, const char *label, const json_t *entries, const char *key,
-                     size_t most)
-{
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) with_port = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GString) line = g_string_new(label);
-
-    for (size_t i = 0; i < json_array_size(entries); i++)
-        if (vs_json_integer(json_array_get(entries, i), "port"))
-            g_hash_table_add(with_port, (char *)vs_json_string(json_array_get(entries, i), key));
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        const json_t *entry = json_array_get(entries, i);
-        json_int_t port = vs_json_integer(entry, "port");
-
-        if (!port && g_hash_table_contains(with_port, vs_json_string(entry, key)))
-            continue;
-        char *name = port ? g_strdup_printf("%.200s:%lld", vs_json_string(entry, key), port)
-                          : g_strndup(vs_json_string(entry, key), 200);
-
-        if (g_hash_table_add(seen, name) && g_hash_table_size(seen) <= most)
-            g_string_append_printf(line, "%s %s", g_hash_table_size(seen) > 1 ? "," : "", name);
-    }
-    if (g_hash_table_size(seen) > most)
-        g_string_append_printf(line, " and %zu more", g_hash_table_size(seen) - most);
-    if (g_hash_table_size(seen))
-        g_strv_builder_add(lines, line->str);
-}
-
-GStrv vs_behaviour_lines(const json_t *behaviour, size_t most_names)
-{
-    const json_t *files = json_object_get(behaviour, "files");
-    g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
-    g_autofree char *counts = g_strdup_printf(
-        "by the guest's account: commands %zu; files created %zu, changed %zu, deleted %zu",
-        json_array_size(json_object_get(behaviour, "commands")),
-        json_array_size(json_object_get(files, "created")),
-        json_array_size(json_object_get(files, "changed")),
-        json_array_size(json_object_get(files, "deleted")));
-    const char *trace = vs_json_string(behaviour, "trace");
-    g_autofree char *warning =
-        g_strdup_printf("the trace is %s. %s", g_str_equal(trace, "empty") ? trace : "cut short",
-                        vs_json_string(behaviour, "note"));
-
-    if (!g_str_equal(trace, "complete"))
-        g_strv_builder_add(lines, warning);
-    add_list(lines, "it wrote, or tried to, outside /work and /out:",
-             json_object_get(behaviour, "outside"), "path", most_names);
-    add_list(lines, "it opened decoy credentials:", json_object_get(behaviour, "decoys"), "path",
-             most_names);
-    add_list(lines, "it tried to reach:", json_object_get(behaviour, "network"), "name",
-             most_names);
-    add_list(lines, "it was not allowed to write:", json_object_get(files, "denied"), "path",
-             most_names);
-    add_list(lines, "it ran:", json_object_get(behaviour, "programs"), "path", 2 * most_names);
-    if (!g_str_equal(trace, "empty"))
-        g_strv_builder_add(lines, counts);
-    return g_strv_builder_end(lines);
 }
 
 char *vs_behaviour_matches(const json_t *behaviour, char *const *wanted)
 {
-    const json_t *findings = json_object_get(behaviour, "findings");
+    const json_t *flags = json_object_get(behaviour, "flags");
     GString *found = g_string_new(behaviour ? "" : "incomplete");
 
-    for (size_t i = 0; i < json_array_size(findings); i++) {
-        const char *finding = json_string_value(json_array_get(findings, i));
+    for (size_t i = 0; i < json_array_size(flags); i++) {
+        const char *flag = json_string_value(json_array_get(flags, i));
 
-        if (g_strv_contains((const char *const *)wanted, finding))
-            g_string_append_printf(found, "%s%s", found->len ? ", " : "", finding);
+        if (g_strv_contains((const char *const *)wanted, flag))
+            g_string_append_printf(found, "%s%s", found->len ? ", " : "", flag);
     }
     return g_string_free(found, !found->len);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "host/base/escape.h"
+#include "host/behaviour/hosts.h"
 
 #define LONGEST_TEXT 4096
 #define ROWS_IN_A_PART 500
@@ -13,7 +14,8 @@ void vs_html_text(GString *page, const char *text)
 
     while (shown && shown < size && (text[shown] & 0xc0) == 0x80)
         shown--;
-    g_autofree char *start = g_strndup(text, shown), *visible = vs_escape_name(start);
+    g_autofree char *start = g_strndup(text, shown), *dead = vs_defang_urls(start);
+    g_autofree char *visible = vs_escape_name(dead);
     g_autofree char *escaped = g_markup_escape_text(visible, -1);
     g_string_append(page, escaped);
     if (shown < size)

@@ -3,7 +3,7 @@
 
 #include "host/base/json.h"
 
-/* As text, with controls made visible, and cut if it is very long. */
+/* As text, with controls made visible, URLs defanged, and cut if it is very long. */
 void vs_html_text(GString *page, const char *text);
 /* Any JSON value as text; nothing for null. */
 void vs_html_value(GString *page, const json_t *value);

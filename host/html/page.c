@@ -34,6 +34,9 @@ static const char style_rules[] =
     ".counted th:nth-child(2),.stored th:nth-child(2),.tree th:nth-child(2){width:6em}\n"
     ".events th:nth-child(1),.events th:nth-child(3){width:4.5em}\n"
     ".events th:nth-child(2){width:10.5em}.host{color:var(--blue);font-weight:600}\n"
+    ".findings th:nth-child(2){width:15em}.findings td:first-child{border-left:6px solid "
+    "var(--red)}\n"
+    ".rows:has(.findings){max-height:none}\n"
     "td.decoys,td.network{color:var(--red);font-weight:600}\n"
     "svg{width:100%;font-size:11px;fill:currentColor;margin-bottom:.5em}.lane{fill:var(--tint)}\n"
     "g{fill:var(--blue)}g.decoys,g.network{fill:var(--red)}\n";
@@ -66,7 +69,8 @@ static void write_head(GString *page, const json_t *report)
     vs_html_value(page, json_object_get(report, "id"));
     g_string_append(page, "</title>\n<h1>voidseal run ");
     vs_html_value(page, json_object_get(report, "id"));
-    g_string_append(page, "</h1>\n<nav><a href=#summary>Summary</a><a href=#timeline>Timeline</a>"
+    g_string_append(page, "</h1>\n<nav><a href=#findings>Findings</a><a "
+                          "href=#summary>Summary</a><a href=#timeline>Timeline</a>"
                           "<a href=#processes>Process tree</a></nav>\n");
 }
 
@@ -93,6 +97,7 @@ bool vs_html_write_report(const json_t *report, const char *path, GError **error
     g_autoptr(GString) page = g_string_new(NULL);
 
     write_head(page, report);
+    vs_html_findings(page, json_object_get(report, "behaviour"));
     vs_html_summary(page, report);
     vs_html_timeline(page, events);
     vs_html_process_tree(page, events);

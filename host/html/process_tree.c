@@ -85,7 +85,10 @@ static void write_process(GString *page, size_t row, const void *order)
                                process->depth, process->parent->pid);
     for (guint i = 0; i < process->execs->len; i++) {
         g_string_append(page, i ? " <i>then</i> " : "");
-        vs_html_quote(page, json_object_get(process->execs->pdata[i], "argv"));
+        if (json_is_true(json_object_get(process->execs->pdata[i], "own")))
+            g_string_append(page, "<i>the profile's launcher</i>");
+        else
+            vs_html_quote(page, json_object_get(process->execs->pdata[i], "argv"));
     }
     if (!process->execs->len)
         g_string_append(page, "<i>a copy of its parent</i>");

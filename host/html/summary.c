@@ -1,4 +1,5 @@
 /* What the run was, how far its trace can be trusted, and what the trace adds up to. */
+#include "host/behaviour/hosts.h"
 #include "host/html/markup.h"
 #include "host/html/sections.h"
 
@@ -56,23 +57,32 @@ static void write_path(GString *page, size_t row, const void *entries)
     const json_t *entry = json_array_get(entries, row);
 
     g_string_append(page, "<td>");
-    vs_html_quote(page, json_object_get(entry, "path"));
+    vs_html_quote(page, json_object_get(entry, "path") ?: json_object_get(entry, "program"));
     vs_html_source_cell(page, entry);
 }
 
-/* A command, or a name and port. */
-static void write_counted(GString *page, size_t row, const void *entries)
+static void write_command(GString *page, size_t row, const void *entries)
 {
-    const json_t *entry = json_array_get(entries, row), *port = json_object_get(entry, "port");
+    const json_t *entry = json_array_get(entries, row);
 
     g_string_append(page, "<td>");
-    vs_html_quote(page, json_object_get(entry, "argv") ?: json_object_get(entry, "name"));
-    if (port)
-        g_string_append(page, json_is_null(port) ? " <i>looked up</i>" : " port ");
-    vs_html_value(page, port);
+    vs_html_quote(page, json_object_get(entry, "argv"));
     g_string_append(page, "<td>");
     vs_html_value(page, json_object_get(entry, "count"));
     vs_html_source_cell(page, entry);
+}
+
+static void write_host(GString *page, size_t row, const void *hosts)
+{
+    const json_t *host = json_array_get(hosts, row), *ports = json_object_get(host, "ports");
+
+    g_string_append(page, "<td>");
+    vs_html_quote(page, json_object_get(host, "name"));
+    g_string_append(page, json_array_size(ports) ? "<td>" : "<td><i>looked up</i>");
+    for (size_t i = 0; i < json_array_size(ports); i++)
+        g_string_append_printf(page, "%s%lld", i ? ", " : "",
+                               json_integer_value(json_array_get(ports, i)));
+    vs_html_source_cell(page, host);
 }
 
 static void write_sent(GString *page, size_t row, const void *events)
@@ -101,6 +111,17 @@ static json_t *select_sent(const json_t *events)
     return sent;
 }
 
+static json_t *select_files(const json_t *files, const char *key, const char *prefix, bool has_it)
+{
+    json_t *selected = json_array(), *file;
+    size_t index;
+
+    json_array_foreach (files, index, file)
+        if (!g_str_has_prefix(vs_json_string(file, key), prefix) != has_it)
+            json_array_append(selected, file);
+    return selected;
+}
+
 static void write_file(GString *page, size_t row, const void *entries)
 {
     const json_t *entry = json_array_get(entries, row);
@@ -108,7 +129,10 @@ static void write_file(GString *page, size_t row, const void *entries)
     g_string_append(page, "<td>");
     vs_html_quote(page, json_object_get(entry, "path") ?: json_object_get(entry, "name"));
     g_string_append_c(page, ' ');
+    vs_html_value(page, json_object_get(entry, "type"));
+    g_string_append(page, " <i>");
     vs_html_value(page, json_object_get(entry, "reason"));
+    g_string_append(page, "</i>");
     g_string_append(page, "<td>");
     vs_html_value(page, json_object_get(entry, "size"));
     g_string_append(page, "<td>");
@@ -147,25 +171,33 @@ static void write_tile(GString *page, const List *list, size_t number)
 void vs_html_summary(GString *page, const json_t *report)
 {
     static const VsHtmlTable paths = {"paths", "<th>Path<th>Source", 0, write_path};
-    static const VsHtmlTable counted = {"counted", "<th>What<th>Times<th>Source", 0, write_counted};
+    static const VsHtmlTable counted = {"counted", "<th>What<th>Times<th>Source", 0, write_command};
+    static const VsHtmlTable reached = {"counted", "<th>Host<th>Ports<th>Source", 0, write_host};
     static const VsHtmlTable sends = {"counted", "<th>What<th>Bytes<th>Source", 0, write_sent};
     static const VsHtmlTable stored = {"stored", "<th>Name<th>Bytes<th>SHA-256", 0, write_file};
     const json_t *behaviour = json_object_get(report, "behaviour");
     const json_t *files = json_object_get(behaviour, "files");
     g_autoptr(json_t) sent = select_sent(json_object_get(behaviour, "events"));
+    g_autoptr(json_t) hosts = vs_hosts_of(json_object_get(behaviour, "network"));
+    g_autoptr(json_t) inputs =
+        select_files(json_object_get(report, "inputs"), "name", "voidseal-", false);
+    g_autoptr(json_t) dropped = select_files(json_object_get(report, "held"), "path", "/", true);
+    g_autoptr(json_t) held = select_files(json_object_get(report, "held"), "path", "/", false);
     const List traced[] = {
         {"Writes outside its folders", json_object_get(behaviour, "outside"), &paths, true},
         {"Decoys touched", json_object_get(behaviour, "decoys"), &paths, true},
-        {"Names and ports tried", json_object_get(behaviour, "network"), &counted, true},
+        {"Hosts tried", hosts, &reached, true},
         {"Sent to the sinkhole", sent, &sends, true},
+        {"Dropped files", json_array_size(dropped) ? dropped : NULL, &stored},
         {"Commands run", json_object_get(behaviour, "commands"), &counted},
+        {"Programs not found", json_object_get(behaviour, "missing"), &paths},
         {"Files created", json_object_get(files, "created"), &paths},
         {"Files changed", json_object_get(files, "changed"), &paths},
         {"Files deleted", json_object_get(files, "deleted"), &paths},
         {"Writes denied", json_object_get(files, "denied"), &paths}};
-    const List crossed[] = {{"Inputs", json_object_get(report, "inputs"), &stored},
+    const List crossed[] = {{"Inputs", inputs, &stored},
                             {"Results", json_object_get(report, "artifacts"), &stored},
-                            {"Results held", json_object_get(report, "held"), &stored}};
+                            {"Results held", held, &stored}};
 
     write_banner(page, behaviour);
     write_run(page, report);

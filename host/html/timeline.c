@@ -28,6 +28,10 @@ static const Kind *kind_of(const json_t *event)
                                  {"exec", "ran", PROCESSES},
                                  {"exit", "exited", PROCESSES},
                                  {"end", "trace ended", PROCESSES},
+                                 {"missing", "looked in vain for", PROCESSES},
+                                 {"killed", "was still at work", PROCESSES},
+                                 {"no_folder", "found no folder for", FILES},
+                                 {"leak", "sent a decoy", DECOYS},
                                  {"create", "created", FILES},
                                  {"change", "changed", FILES},
                                  {"delete", "deleted", FILES},
@@ -85,26 +89,32 @@ static void write_chart(GString *page, const json_t *events)
                            LABEL_WIDTH, axis, width, axis, span);
 }
 
-static void write_event(GString *page, size_t row, const void *events)
+static void write_deed(GString *page, const json_t *event)
 {
-    static const char *const details[][2] = {
-        {"path", ""},           {"argv", " "},          {"name", ""},       {"text", ""},
-        {"port", " port "},     {"protocol", " over "}, {"size", " size "}, {"data", "<br>"},
-        {"status", " status "}, {"parent", " parent "}};
-    const json_t *event = json_array_get(events, row);
     const Kind *kind = kind_of(event);
 
-    g_string_append_printf(page, "<td>%.3f<td class=%s>", seconds_of(event),
-                           kind ? lane_names[kind->lane] : "other");
     if (kind && kind->lane == FILES && json_is_true(json_object_get(event, "denied")))
         g_string_append_printf(page, "was denied: %s", kind->name);
+    else if (json_is_true(json_object_get(event, "own")))
+        g_string_append(page, "the profile began");
     else if (kind)
         g_string_append(page, kind->words);
     else
         vs_html_quote(page, json_object_get(event, "kind"));
-    g_string_append(page, "<td>");
-    vs_html_value(page, json_object_get(event, "pid"));
-    g_string_append(page, "<td>");
+}
+
+static void write_details(GString *page, const json_t *event)
+{
+    static const char *const details[][2] = {
+        {"path", ""},           {"program", ""},      {"argv", " "},
+        {"name", " "},          {"text", ""},         {"port", " port "},
+        {"protocol", " over "}, {"encoding", " as "}, {"output", " writing to "},
+        {"size", " size "},     {"data", "<br>"},     {"status", " status "},
+        {"parent", " parent "}};
+    static const char *const remarks[][2] = {{"shortened", "shortened"},
+                                             {"setuid", "setuid or setgid"},
+                                             {"routine", "as npm always does"}};
+
     for (size_t i = 0; i < G_N_ELEMENTS(details); i++) {
         const json_t *value = json_object_get(event, details[i][0]);
         if (!value || json_is_null(value))
@@ -112,8 +122,33 @@ static void write_event(GString *page, size_t row, const void *events)
         g_string_append(page, details[i][1]);
         (json_is_integer(value) ? vs_html_value : vs_html_quote)(page, value);
     }
-    if (json_is_true(json_object_get(event, "shortened")))
-        g_string_append(page, " <i>shortened</i>");
+    for (size_t i = 0; i < G_N_ELEMENTS(remarks); i++)
+        if (json_is_true(json_object_get(event, remarks[i][0])))
+            g_string_append_printf(page, " <i>%s</i>", remarks[i][1]);
+}
+
+void vs_html_event(GString *page, const json_t *event)
+{
+    g_string_append_printf(page, "<i>%.3f s</i> ", seconds_of(event));
+    if (vs_json_integer(event, "pid"))
+        g_string_append_printf(page, "<i>process %lld</i> ", vs_json_integer(event, "pid"));
+    write_deed(page, event);
+    g_string_append_c(page, ' ');
+    write_details(page, event);
+}
+
+static void write_event(GString *page, size_t row, const void *events)
+{
+    const json_t *event = json_array_get(events, row);
+    const Kind *kind = kind_of(event);
+
+    g_string_append_printf(page, "<td>%.3f<td class=%s>", seconds_of(event),
+                           kind ? lane_names[kind->lane] : "other");
+    write_deed(page, event);
+    g_string_append(page, "<td>");
+    vs_html_value(page, json_object_get(event, "pid"));
+    g_string_append(page, "<td>");
+    write_details(page, event);
     vs_html_source_cell(page, event);
 }
 

@@ -1,24 +1,31 @@
 """Runs the sample in /in as what its content, or else its name, says that it is."""
-import contextlib
+import json
 import os
 import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from subject import Unusable, find_subject, unpack
-from vet import PREPARED, SOURCE, exercise, is_package, prepare
+from vet import SOURCE, exercise, is_package, prepare
 
 WORK = Path("/work")
-LINGER_SECONDS = 20
+PLAN = WORK / ".voidseal-plan.json"
 
 
 class Runner(NamedTuple):
     kind: str
     argv: tuple[str, ...] = ()
     option: str = ""  # what adds its program to the image
+
+
+class Plan(NamedTuple):
+    kind: str = ""
+    argv: Sequence[str] = ()  # none for a package
+    problem: str = ""
 
 
 SHELL = Runner("a shell script", ("bash",))
@@ -65,45 +72,15 @@ def live_processes() -> set[str]:
     return found
 
 
-def run(sample: Path, runner: Runner) -> int:
+def check(sample: Path, runner: Runner) -> None:
     if runner.argv and not shutil.which(runner.argv[0]):
         raise Unusable(f"{sample.name} is {runner.kind}, and this image has no {runner.argv[0]}\n"
                        f"  add {runner.option}")
     if runner.argv[:1] == ("dpkg",) and os.geteuid() != 0:
         raise Unusable(f"{sample.name} is {runner.kind}, which only root can install\n  add --root")
-    # One that came in an archive stays beside its files.
-    copy = sample if WORK in sample.parents else shutil.copyfile(sample, WORK / sample.name)
-    copy.chmod(0o755)
-    print(f"detonate: running {sample.name} as {runner.kind}", file=sys.stderr, flush=True)
-    ours = live_processes()
-    try:
-        status = subprocess.run([*runner.argv, str(copy)], cwd=copy.parent).returncode
-    except OSError as error:
-        raise Unusable(f"cannot run {sample.name}: {error.strerror}\n"
-                       "  it may be for another processor, or need another loader") from error
-    # The run ends when this program does, and a sample often leaves its work to a child.
-    deadline = time.monotonic() + LINGER_SECONDS
-    while live_processes() - ours and time.monotonic() < deadline:
-        time.sleep(0.2)
-    return status if status >= 0 else 128 - status
 
 
-def prepare_package() -> None:
-    """Before the trace begins. Whatever else the sample is, it is left for detonate()."""
-    with contextlib.suppress(Unusable):
-        sample = find_subject("sample")
-        folder = None if sample.is_file() and choose_runner(sample) else unpack(sample, SOURCE)
-        if folder and is_package(folder):
-            return prepare((sample, folder))
-    shutil.rmtree(SOURCE, ignore_errors=True)
-
-
-def detonate(sample: Path) -> int:
-    if PREPARED.exists():
-        return exercise()
-    if sample.is_file() and (runner := choose_runner(sample)):
-        return run(sample, runner)
-    folder = unpack(sample, SOURCE)
+def only_program(sample: Path, folder: Path | None) -> tuple[Path, Runner]:
     files = [path for path in folder.rglob("*") if path.is_file()] if folder else []
     programs = [(path, runner) for path in files if (runner := choose_runner(path))]
     if len(programs) != 1:
@@ -111,16 +88,70 @@ def detonate(sample: Path) -> int:
                    else f"cannot tell how to run {sample.name}")
         raise Unusable(f"{problem}\n"
                        "  give the command after --; for a document, see voidseal disarm")
-    return run(*programs[0])
+    return programs[0]
+
+
+def make_plan(sample: Path) -> Plan:
+    if sample.is_file() and (runner := choose_runner(sample)):
+        program = shutil.copyfile(sample, WORK / sample.name)
+    elif (folder := unpack(sample, SOURCE)) and is_package(folder):
+        prepare((sample, folder))
+        return Plan()
+    else:
+        # One that came in an archive stays beside its files.
+        program, runner = only_program(sample, folder)
+    check(program, runner)
+    program.chmod(0o755)
+    return Plan(runner.kind, [*runner.argv, str(program)])
+
+
+def store_plan() -> None:
+    """Before the trace begins. A problem waits, as the profile may be given another command."""
+    try:
+        plan = make_plan(find_subject("sample"))
+    except Unusable as problem:
+        plan = Plan(problem=str(problem))
+    PLAN.write_text(json.dumps(plan))
+
+
+def wait_for_children(ours: set[str]) -> None:
+    """The run ends when this program does, and a sample often leaves its work to a child."""
+    seconds = os.environ["VOIDSEAL_SET_WAIT"]
+    deadline = time.monotonic() + float(seconds)
+    while live_processes() - ours:
+        if time.monotonic() >= deadline:
+            print(f"detonate: a child is still at work after {seconds} s, and is killed\n"
+                  "  give it longer with --set wait=TIME", file=sys.stderr)
+            return
+        time.sleep(0.2)
+
+
+def run(kind: str, argv: Sequence[str]) -> int:
+    program = Path(argv[-1])
+    print(f"detonate: running {program.name} as {kind}", file=sys.stderr, flush=True)
+    try:
+        return subprocess.run(argv, cwd=program.parent).returncode
+    except OSError as error:
+        raise Unusable(f"cannot run {program.name}: {error.strerror}\n"
+                       "  it may be for another processor, or need another loader") from error
+
+
+def detonate(plan: Plan) -> int:
+    if plan.problem:
+        raise Unusable(plan.problem)
+    ours = live_processes()
+    status = run(plan.kind, plan.argv) if plan.argv else exercise()
+    wait_for_children(ours)
+    return status if status >= 0 else 128 - status
 
 
 def main() -> int:
     del os.environ["PYTHONPATH"]
     if sys.argv[1:] == ["--prepare"]:
-        prepare_package()
+        store_plan()
         return 0
     try:
-        return detonate(find_subject("sample"))
+        return detonate(Plan(*json.loads(PLAN.read_bytes())))
     except Unusable as problem:
         print(f"detonate: {problem}", file=sys.stderr)
         return 2

@@ -34,7 +34,7 @@ def test_tier_2_reports_commands_files_decoys_and_names(voidseal):
     assert values(behaviour["decoys"], "path") == ["/home/sandbox/.aws/credentials"]
     assert {(entry["name"], entry["port"]) for entry in behaviour["network"]} == {
         ("192[.]0[.]2[.]32", 3232), ("drop[.]example[.]com", None), ("drop[.]example[.]com", 4444)}
-    assert "Connection refused" in result.err and "decoy credentials" in result.err
+    assert "Connection refused" in result.err and "opened a decoy" in result.err
     assert "\x1b" not in result.err + voidseal("show", "last").out
 
     shell = events(behaviour, "exec")[0]["pid"]
@@ -87,7 +87,7 @@ def test_a_flood_in_its_own_folder_hides_no_write_outside_it(voidseal):
                             'for i in $(seq 300); do : >$i; done; : >~/$n', "--tier", "2")
     behaviour = result.report["behaviour"]
 
-    assert behaviour["dropped"] > 0 and behaviour["findings"] == ["writes", "incomplete"]
+    assert behaviour["dropped"] > 0 and behaviour["flags"] == ["writes", "incomplete"]
     assert values(behaviour["outside"], "path") == ["/home/sandbox/" + "0" * 250]
 
 
@@ -100,7 +100,7 @@ def test_preparation_is_not_traced_and_findings_can_fail_a_run(voidseal, tmp_pat
 
     passed = run("decoys,network", "rm /tmp/early")
     behaviour = passed.report["behaviour"]
-    assert (passed.returncode, behaviour["findings"]) == (0, ["writes"]), passed.err
+    assert (passed.returncode, behaviour["flags"]) == (0, ["writes"]), passed.err
     assert behaviour["files"]["created"] == [] and "touch" not in str(behaviour)
     failed = run("any", ": <~/.ssh/id_rsa")
     assert (failed.returncode, failed.report["outcome"]) == (3, "workload_failed")

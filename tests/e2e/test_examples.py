@@ -32,7 +32,10 @@ def test_the_skill_runs_a_script_and_reads_its_report(voidseal, project):
     summary, behaviour = map(json.loads, re.split(r"^(?=\{)", printed, flags=re.M)[1:])
     assert summary == {"outcome": "succeeded", "exit_code": 0, "error": None, "sealed": True,
                        "artifacts": ["log.txt"], "held": []}
-    assert behaviour["trace"] == "complete" and behaviour["decoys"][0]["path"] == DECOY
+    assert behaviour["trace"] == "complete" and behaviour["findings"] == [
+        {"text": "it wrote the keys that may log in: /home/sandbox/.ssh/authorized_keys",
+         "technique": "T1098.004"},
+        {"text": f"it opened a decoy: {DECOY}", "technique": "T1552.001"}]
     assert behaviour["network"][0]["name"] == COLLECTOR.replace(".", "[.]")
     assert "/home/sandbox/.ssh/authorized_keys" in json.dumps(behaviour["files"])
     assert (project / "seen/log.txt").read_text() == "installed\n"

@@ -6,18 +6,20 @@ HOSTILE = ("</code></td></table></title></style><script>document.title='owned'</
            "<img src=x onerror=alert(1)>\"'><a href=javascript:1>&amp;<!--\x1b[2J\u202e")
 VISIBLE = HOSTILE.replace("\x1b", "\\x1b").replace("\u202e", "\\u202e")
 KINDS = ["start", "exec", "exit", "create", "change", "delete", "decoy", "lookup", "connect",
-         "sent", "end"]
+         "sent", "end", "missing", "no_folder", "killed", "leak"]
 
 
 def report_of(text):
     """A report that has `text` in every field, numbers included."""
     entry = dict.fromkeys(["path", "name", "port", "count", "source", "size", "sha256", "reason",
-                           "ms", "pid", "parent", "status", "protocol", "data", "text"], text)
+                           "ms", "pid", "parent", "status", "protocol", "data", "text", "program",
+                           "encoding", "output", "type", "technique", "technique_name"], text)
     entry["argv"] = [text]
-    behaviour = {"trace": text, "note": text, "dropped": text,
+    behaviour = {"trace": text, "note": text, "dropped": text, "flags": [text],
+                 "findings": [{**entry, "evidence": [{**entry, "kind": text}]}],
                  "events": [{**entry, "kind": kind} for kind in [*KINDS, text]],
                  "files": dict.fromkeys(["created", "changed", "deleted", "denied"], [entry]),
-                 **dict.fromkeys(["commands", "decoys", "network"], [entry])}
+                 **dict.fromkeys(["commands", "decoys", "network", "missing"], [entry])}
     return {**dict.fromkeys(["id", "tier", "profile", "backend", "accel", "outcome", "exit_code",
                              "error"], text),
             **dict.fromkeys(["inputs", "artifacts", "held"], [entry]),
