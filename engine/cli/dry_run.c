@@ -32,6 +32,8 @@ static void print_command(const VsSpec *spec)
     g_autofree char *line = vs_shell_words(spec->command);
 
     print_row("command", "%s", *line ? line : "the image's");
+    if (spec->sudo)
+        print_row("sudo", "without a password");
     if (spec->foreign && !spec->foreign->root)
         return;
     if (spec->root || *spec->account.name)
@@ -189,6 +191,7 @@ static void print_json(const VsRun *run)
     } fields[] = {
         {"command", vs_json_strings(spec->command)},
         {"root", json_boolean(spec->root)},
+        {"sudo", json_boolean(spec->sudo)},
         {"env", vs_json_strings(spec->env)},
         {"services", services},
         {"build", vs_build_describe(spec->build)},

@@ -63,6 +63,7 @@ static int build(int argc, char **argv)
         VS_TEXT_OPTION("image", &request.image, "REF",
                        "On this OCI image; --rebuild pulls it again"),
         VS_LIST_OPTION("package", &request.packages, "DEB", "With this Debian package"),
+        VS_FLAG_OPTION("sudo", &request.sudo, "With sudo"),
         VS_LIST_OPTION("pack", &request.packs, "NAME", "With this pack's programs and files"),
         VS_TEXT_OPTION("format", &format, "qcow2|vhdx",
                        "Make a UEFI disk of it, and print its path"),

@@ -14,6 +14,7 @@
         VS_TEXT_OPTION("release", &(o).release, "NAME", VS_RELEASE_NAMES),                         \
         VS_TEXT_OPTION("image", &(o).image, "REF", "Run on this OCI image, such as python:3.13"),  \
         VS_LIST_OPTION("package", &(o).packages, "DEB", "Add a Debian package to the image"),      \
+        VS_FLAG_OPTION("sudo", &(o).sudo, "Add sudo, which asks for no password"),                 \
         VS_LIST_OPTION("pack", &(o).packs, "NAME|FILE", "Add an agent, provider or registry"),     \
         VS_LIST_OPTION("no-pack", &(o).no_packs, "NAME",                                           \
                        "Leave out a pack that would be brought"),                                  \

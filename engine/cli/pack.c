@@ -149,11 +149,18 @@ static json_t *describe_secrets(const GArray *secrets)
     return described;
 }
 
+static json_t *describe_engine(const VsPackEngine *engine)
+{
+    return engine->start ? json_pack("{so so}", "start", vs_json_text(engine->start->text),
+                                     "storage", json_line(engine->storage))
+                         : json_null();
+}
+
 static json_t *describe(const VsPackUse *use)
 {
     const VsPack *pack = use->pack;
 
-    return json_pack("{so so so so so so so so so so so so so so sO? sO?}", "name",
+    return json_pack("{so so so so so so so so so so so so so so sO? sO? so}", "name",
                      vs_json_text(pack->name), "description", json_line(pack->description), "path",
                      vs_json_text(pack->path), "role", json_line(pack->role), "needs",
                      json_texts(pack->needs), "defaults", json_texts(pack->defaults), "packages",
@@ -161,7 +168,8 @@ static json_t *describe(const VsPackUse *use)
                      describe_files(pack->files), "env", vs_json_variables(use->env), "allow",
                      vs_json_strings(use->hosts), "secrets", describe_secrets(pack->secrets),
                      "keep", json_texts(pack->keep), "warning", json_line(pack->warning),
-                     "body_rules", pack->body_rules, "widens", pack->widens);
+                     "body_rules", pack->body_rules, "widens", pack->widens, "engine",
+                     describe_engine(&pack->engine));
 }
 
 static char *word_npm(const json_t *package)
@@ -255,6 +263,8 @@ static void print_text(const VsPackUse *use, const json_t *pack)
         vs_print_row(texts[i], vs_json_string(pack, texts[i]));
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         vs_print_json_rows(lists[i].key, json_object_get(pack, lists[i].key), lists[i].words);
+    if (use->pack->engine.start)
+        vs_print_row("engine", "of containers, which a script starts as the guest's root");
     print_rules("rules", use->pack->body_rules);
     print_rules("widens", use->pack->widens);
     vs_print_rows("env", use->env);

@@ -132,6 +132,8 @@ static void print_json(const VsSpec *spec)
     json_object_update(profile, spec->screening);
     json_object_set(profile, "parameters", spec->parameters);
     json_object_set_new(profile, "root", json_boolean(spec->root));
+    json_object_set_new(profile, "sudo", json_boolean(spec->sudo));
+    json_object_set_new(profile, "release", json_string(spec->release));
     json_object_set_new(profile, "memory_bytes", json_integer(spec->memory));
     json_object_set_new(profile, "cpus", json_integer(spec->cpus));
     json_object_set_new(profile, "disk_bytes", json_integer(spec->disk));
@@ -216,6 +218,8 @@ static void print_text(const VsSpec *spec)
     vs_print_json_rows("public", json_object_get(spec->screening, "public_columns"), word_column);
     vs_print_json_rows("patterns", json_object_get(spec->screening, "patterns"), word_text);
     vs_print_row("root", spec->root ? "true" : "false");
+    vs_print_row("sudo", spec->sudo ? "true" : "false");
+    vs_print_row("release", spec->release);
     vs_print_row("memory", memory);
     vs_print_row("cpus", cpus);
     vs_print_row("disk", disk);

@@ -6,6 +6,7 @@
 
 #include "engine/session/connections.h"
 #include "engine/spec/foreign.h"
+#include "engine/spec/pack.h"
 
 void vs_send_words(VsLink *link, VsFrameType type, char *const *words)
 {
@@ -50,6 +51,9 @@ static void send_prelude(VsLink *link, const VsSpec *spec)
     if (spec->prepare)
         send_step(link, (VsStepPayload){.kind = VS_STEP_PREPARE}, "the profile's preparation",
                   (char *[]){"/bin/sh", "-ec", spec->prepare, "prepare", NULL});
+    if (spec->engine)
+        send_step(link, (VsStepPayload){.kind = VS_STEP_ENGINE}, spec->engine->storage->text,
+                  (char *[]){"/bin/sh", "-ec", spec->engine->start->text, "engine", NULL});
     for (guint i = 0; spec->services && i < spec->services->len; i++) {
         const VsService *service = spec->services->pdata[i];
 
@@ -70,6 +74,7 @@ static uint32_t start_flags(const VsSpec *spec, const VsWiring *wiring)
     } flags[] = {
         {spec->root, VS_START_AS_ROOT},
         {spec->any_shell, VS_START_ANY_SHELL},
+        {spec->sudo, VS_START_SUDO},
         {spec->inputs->len || has_workspace, VS_START_HAS_INPUT},
         {has_workspace, VS_START_HAS_WORKSPACE},
         {spec->unsaved_input || (spec->workspace && !spec->policy.quarantine),

@@ -74,11 +74,19 @@ static bool check_memory(const VsSpec *spec, GError **error)
                      wanted, there);
 }
 
+/* A container has one user, and can hold no others. */
+static bool needs_real_root(const VsSpec *spec)
+{
+    return spec->sudo || spec->engine;
+}
+
 /* A container's writable root is an overlay, which bubblewrap has had only since 0.11. */
 static const VsBackend *choose_backend(const VsSpec *spec, const char *name, GError **error)
 {
-    const VsBackend *backend = name ? vs_backend_find(name, error)
-                                    : vs_backend_default(spec->policy.substrate == VS_SUBSTRATE_VM);
+    const VsBackend *backend = name
+                                   ? vs_backend_find(name, error)
+                                   : vs_backend_default(spec->policy.substrate == VS_SUBSTRATE_VM ||
+                                                        needs_real_root(spec));
     static atomic_flag said = ATOMIC_FLAG_INIT;
     g_autoptr(GError) cause = NULL;
 
@@ -116,6 +124,9 @@ static bool check_backend(const VsSpec *spec, const VsBackend *backend, GError *
     if (shares_kernel && spec->build)
         return vs_refuse(error, "what a guest has built runs only in a VM\n"
                                 "  leave out --backend, or use setup: in place of build:");
+    if (shares_kernel && needs_real_root(spec))
+        return vs_refuse(error, "%s needs a VM\n  leave out --backend",
+                         spec->sudo ? "sudo" : "a container engine");
     if (spec->keep_disk && !backend->is_vm)
         return vs_refuse(error, "the %s backend has no disk to keep\n  add --backend %s",
                          backend->name, vs_backend_default(true)->name);

@@ -113,5 +113,6 @@ VsProfile *vs_options_read(const VsRequest *request, VsProblems *problems)
     if (request->command && *request->command)
         options->command = g_strdupv(request->command);
     options->root = request->root;
+    options->sudo = request->sudo;
     return options;
 }

@@ -292,6 +292,31 @@ static void decode_secrets(const VsField *field, const VsNode *value, void *memb
     decode_items(decode_secret, field, value, member, problems);
 }
 
+static bool accept_storage(const VsNode *path, VsProblems *problems)
+{
+    if (*path->text == '/')
+        return accept_file_path(path, problems);
+    vs_problem(problems, path->place, "%s is not an absolute path\n  for example, /var/lib/docker",
+               vs_quoted(problems, path->text));
+    return false;
+}
+
+static void decode_engine(const VsField *field, const VsNode *value, void *member,
+                          VsProblems *problems)
+{
+    static const VsField fields[] = {
+        {"start", vs_decode_text, offsetof(VsPackEngine, start), "start-engine", .required = true},
+        {"storage", vs_decode_text, offsetof(VsPackEngine, storage), "/var/lib/docker",
+         .required = true, .accept = accept_storage},
+        {NULL},
+    };
+
+    if (value->kind == VS_NODE_MAP)
+        vs_fields_decode(fields, value, member, problems);
+    else
+        vs_field_mismatch(field, value, "a map", problems);
+}
+
 #define AT(member) offsetof(VsPack, member)
 
 static const VsField pack_fields[] = {
@@ -311,6 +336,7 @@ static const VsField pack_fields[] = {
     {"registry", vs_decode_choice, AT(registry), "npm", .choices = vs_registry_names},
     {"secrets", decode_secrets, AT(secrets), "[{one_of: [TOKEN], hosts: [api.example.com]}]"},
     {"keep", vs_decode_texts, AT(keep), "[~/.tool]", .accept = accept_file_path},
+    {"engine", decode_engine, AT(engine), "{start: start-engine, storage: /var/lib/docker}"},
     {"name", .refusal = "is not a key of a pack, which is named by its file\n  remove it"},
     {NULL},
 };

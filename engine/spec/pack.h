@@ -31,6 +31,11 @@ typedef struct {
     bool optional;
 } VsPackSecret;
 
+/* A container engine: the script that starts it as root, and the folder that it stores in. */
+typedef struct VsPackEngine {
+    const VsNode *start, *storage;
+} VsPackEngine;
+
 typedef struct {
     VsTree *tree;
     char *name, *path;
@@ -41,6 +46,7 @@ typedef struct {
     GStrv env;                                                   /* NAME=VALUE; or NULL */
     json_t *body_rules, *widens;                                 /* or NULL */
     int registry;                                                /* a VsRegistryKind */
+    VsPackEngine engine; /* its `start` is NULL if there is none */
 } VsPack;
 
 /* Whether the file has no tier, and most of its keys are a pack's. */

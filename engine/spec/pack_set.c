@@ -207,6 +207,10 @@ void vs_spec_packs(VsSpec *spec, GPtrArray *packs, GPtrArray *packages, VsProble
         VsPackUse use = take(&(Merge){set, owners, problems, spec->files, spec->release}, pack,
                              spec->policy.egress);
 
+        if (pack->engine.start && pack->engine.storage &&
+            claim(&(Merge){set, owners, problems}, pack, pack->engine.start->place, "key",
+                  "engine"))
+            spec->engine = &pack->engine;
         g_array_append_val(set->uses, use);
         g_ptr_array_extend(packages, pack->packages, NULL, NULL);
         g_strv_builder_add(names, pack->name);

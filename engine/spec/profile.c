@@ -189,6 +189,7 @@ static const VsField profile_fields[] = {
     {"secrets", vs_decode_texts, AT(secrets), "[EXAMPLE_TOKEN]", .accept = accept_secret},
     {"env", vs_decode_env, AT(env), "{LANG: C.UTF-8}"},
     {"root", vs_decode_boolean, AT(root), "true"},
+    {"sudo", vs_decode_boolean, AT(sudo), "true"},
     {"workspace", vs_decode_boolean, AT(workspace), "true"},
     {"screen", vs_decode_boolean, AT(screen), "true"},
     {"release_limits", decode_release_limits, AT(release_limits), "{files_per_run: 16}"},

@@ -31,7 +31,7 @@ typedef struct {
     GPtrArray *packages, *packs, *allow, *allow_local, *secrets; /* of VsNode */
     GPtrArray *bundles, *include;                                /* of VsNode */
     GPtrArray *services;                                         /* of VsService */
-    bool root, workspace, screen;
+    bool root, sudo, workspace, screen;
     VsReleaseLimits release_limits;
     VsScreeningKeys screening;
     VsLimits limits;

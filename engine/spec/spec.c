@@ -75,6 +75,10 @@ static void merge_packs(VsSpec *spec, const VsRequest *request, const VsProfile 
                   problems);
     spec->pack_set->needs_keys = !options->command;
     spec->pack_bindings = g_ptr_array_new_with_free_func((GDestroyNotify)vs_binding_free);
+    /* Somebody's image must bring its own. */
+    if (spec->sudo && !spec->foreign)
+        g_ptr_array_add(packages,
+                        vs_tree_add(options->tree, VS_NODE_SCALAR, (VsPlace){"--sudo"}, "sudo"));
     spec->packages = unite(packages, options->packages);
     qsort(spec->packages, g_strv_length(spec->packages), sizeof(char *), vs_compare_names);
 }
@@ -203,6 +207,7 @@ VsSpec *vs_spec_make(const VsRequest *request, GError **error)
     char *const *include = request->include;
 
     spec->root = profile->root || options->root;
+    spec->sudo = profile->sudo || options->sudo;
     take_options(spec, request);
     spec->stop_timeout_ms = read_stop_timeout(request->stop_timeout, problems);
     spec->release_limits = profile->release_limits;

@@ -30,7 +30,7 @@ typedef struct {
     GStrv inputs, include, env, packages, packs, bundles, allow, allow_local, secrets;
     GStrv no_packs, settings, command, publish, yara;
     VsHypervisor hypervisor;
-    gboolean root, cold, keep_disk, no_state, terminal, detach, dry_run;
+    gboolean root, sudo, cold, keep_disk, no_state, terminal, detach, dry_run;
 
     /* No option sets these. */
     const GPtrArray *own_inputs; /* of VsInput: voidseal's own files, which are not screened */
@@ -76,6 +76,7 @@ typedef struct {
 typedef struct VsForeign VsForeign;
 typedef struct VsBuild VsBuild;
 typedef struct VsPackSet VsPackSet;
+typedef struct VsPackEngine VsPackEngine;
 
 typedef struct {
     int tier;
@@ -95,7 +96,9 @@ typedef struct {
     GPtrArray *services; /* of VsService, in the order written */
     GStrv env;           /* NAME=VALUE, each name once */
     bool any_shell;      /* the command is bash, and sh will do if there is none */
-    bool root;
+    bool root, sudo;
+
+    const VsPackEngine *engine; /* of containers, from one of the packs; or NULL */
 
     VsAccountPayload account; /* whom it runs as, unless as root */
     VsForeign *foreign;       /* NULL when the root is one of ours */

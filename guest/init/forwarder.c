@@ -1,6 +1,7 @@
 #include "guest/init/forwarder.h"
 
 #include <arpa/inet.h>
+#include <linux/rtnetlink.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,14 +9,22 @@
 #include <sys/epoll.h>
 
 #include "guest/init/failure.h"
+#include "guest/init/local_route.h"
 #include "guest/init/names.h"
 #include "guest/init/steering.h"
+#include "guest/init/tunable.h"
 #include "guest/wire/io.h"
 
 /* Above the ephemeral ports, and far from those that servers favour. */
 #define PROXY_PORT 61080
 #define PROXY_URL "http://127.0.0.1:61080"
-#define NOT_PROXIED "localhost,127.0.0.1,::1"
+#define NOT_PROXIED "localhost,127.0.0.1,::1,0.0.0.0,voidseal,127.0.0.0/8"
+/* Where Docker puts its networks. */
+#define CONTAINERS "172.16.0.0/12"
+/* 198.18.0.0/15 is reserved for benchmarks. Names get its first half; the stub is in the second. */
+#define BRIDGED_NETWORK 0xc6120000U
+#define BRIDGED_PREFIX 15
+#define BRIDGED_STUB "198.19.0.53"
 #define DNS_PORT 53
 #define MOST_LISTENERS 256
 
@@ -32,7 +41,7 @@ static struct {
     char *target;
 } locals[MOST_LISTENERS];
 static size_t listener_count, local_count;
-static bool steered;
+static bool steered, bridged;
 static uint32_t next_stream = VS_STREAM_FIRST_CONNECTION;
 
 static Address ipv4(uint32_t address, uint16_t port)
@@ -86,8 +95,20 @@ bool vs_forwarder_open(bool in_vm)
         return vs_cannot("open", "the forwarder's ports");
     if (!in_vm)
         return vs_forwarder_add_port(80) && vs_forwarder_add_port(443);
-    steered = vs_steer_to(listeners[0]);
+    steered = vs_steer_to(listeners[0], VS_MADE_UP_NETWORK);
     return steered;
+}
+
+bool vs_forwarder_serve_containers(void)
+{
+    vs_close(&names);
+    if (!vs_route_here(BRIDGED_NETWORK, BRIDGED_PREFIX, RT_TABLE_LOCAL) ||
+        (names = bind_to(ipv4(ntohl(inet_addr(BRIDGED_STUB)), DNS_PORT), SOCK_DGRAM)) < 0)
+        return vs_cannot("set up", "the containers' network");
+    bridged = true;
+    vs_names_use(BRIDGED_NETWORK);
+    return vs_steer_to(listeners[0], BRIDGED_NETWORK) &&
+           vs_set_tunable("/etc/resolv.conf", "nameserver " BRIDGED_STUB "\n");
 }
 
 bool vs_forwarder_add_port(uint16_t port)
@@ -133,14 +154,14 @@ bool vs_forwarder_add_local(const void *target, size_t size)
 
 bool vs_forwarder_advertise(VsWords *variables)
 {
-    static const char *const settings[] = {"HTTP_PROXY=" PROXY_URL,  "http_proxy=" PROXY_URL,
-                                           "HTTPS_PROXY=" PROXY_URL, "https_proxy=" PROXY_URL,
-                                           "NO_PROXY=" NOT_PROXIED,  "no_proxy=" NOT_PROXIED};
+    static const char *const proxies[] = {"HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy"};
+    const char *direct = bridged ? NOT_PROXIED "," CONTAINERS : NOT_PROXIED;
 
-    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
-        if (!vs_words_add(variables, settings[i], strlen(settings[i])))
-            return vs_cannot("set", "the proxy variables");
-    return true;
+    for (size_t i = 0; i < sizeof proxies / sizeof *proxies; i++)
+        if (!vs_words_set(variables, proxies[i], PROXY_URL))
+            return false;
+    return vs_words_set(variables, "NO_PROXY", direct) &&
+           vs_words_set(variables, "no_proxy", direct);
 }
 
 /* Leaves `target` empty for the proxy protocol. False if the client dialled nothing of ours. */

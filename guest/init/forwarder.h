@@ -9,6 +9,8 @@
 
 /* Opens the DNS stub and the proxy's port. A VM does so before its state is saved. */
 bool vs_forwarder_open(bool in_vm);
+/* In a VM: moves the stub and its addresses off 127.0.0.0/8, of which a container has its own. */
+bool vs_forwarder_serve_containers(void);
 /* These take the payloads of the host's PORT and LOCAL_TARGET frames. */
 bool vs_forwarder_add_port(uint16_t port);
 bool vs_forwarder_add_local(const void *target, size_t size);

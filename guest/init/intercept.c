@@ -9,11 +9,11 @@
 
 #include "guest/init/events.h"
 #include "guest/init/failure.h"
+#include "guest/init/local_route.h"
 #include "guest/init/names.h"
 #include "guest/init/steering.h"
 #include "guest/wire/io.h"
 
-#define LOOPBACK_INDEX 1
 #define MOST_QUERIES 64
 
 /* As DNS is sent over TCP. */
@@ -29,27 +29,6 @@ static struct {
 } queries[MOST_QUERIES];
 static uint32_t next_stream = VS_STREAM_FIRST_CONNECTION;
 
-static bool route_everything_here(void)
-{
-    struct {
-        struct nlmsghdr header;
-        struct rtmsg route;
-        struct rtattr attribute;
-        int device;
-    } request = {{sizeof request, RTM_NEWROUTE, NLM_F_REQUEST | NLM_F_CREATE | NLM_F_ACK},
-                 {AF_INET, .rtm_table = RT_TABLE_MAIN, RTPROT_BOOT, RT_SCOPE_HOST, RTN_LOCAL},
-                 {RTA_LENGTH(sizeof(int)), RTA_OIF},
-                 LOOPBACK_INDEX};
-    struct {
-        struct nlmsghdr header;
-        struct nlmsgerr outcome;
-    } reply;
-    vs_autofd int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-
-    return send(fd, &request, sizeof request, 0) > 0 &&
-           recv(fd, &reply, sizeof reply, 0) == sizeof reply && !(errno = -reply.outcome.error);
-}
-
 static bool wait_on(int fd)
 {
     return epoll_ctl(ready, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {.fd = fd}}) == 0;
@@ -60,8 +39,8 @@ bool vs_intercept_open(void)
     ready = epoll_create1(EPOLL_CLOEXEC);
     listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     return ((resolver = vs_names_listen()) >= 0 && listen(listener, SOMAXCONN) == 0 &&
-            route_everything_here() && vs_steer_all_to(listener) && wait_on(listener) &&
-            wait_on(resolver)) ||
+            vs_route_here(INADDR_ANY, 0, RT_TABLE_MAIN) && vs_steer_all_to(listener) &&
+            wait_on(listener) && wait_on(resolver)) ||
            vs_cannot("set up", "the sinkhole's network");
 }
 

@@ -40,6 +40,8 @@ static enum {
 
 /* Kept open, so that a workload which empties /dev changes nothing. */
 static int random_pool = -1;
+/* The scratch volume, which no path leads to from the root that we enter. */
+static int scratch = -1;
 
 static bool mount_at(const char *source, const char *target, const char *type, unsigned long flags,
                      const char *options)
@@ -146,6 +148,7 @@ static bool mount_scratch(VsVolumeRole role, unsigned long flags)
 static bool assemble_root(void)
 {
     return mount_image() && mount_scratch(VS_VOLUME_SCRATCH, 0) &&
+           (scratch = open("/scratch", O_PATH | O_CLOEXEC)) >= 0 &&
            make_folder("/scratch/upper", 0) && make_folder("/scratch/overlay", 0) &&
            mount_at("overlay", "/next", "overlay", MS_NOATIME,
                     "lowerdir=/image,upperdir=/scratch/upper,workdir=/scratch/overlay,"
@@ -236,6 +239,14 @@ int vs_machine_mount_unsaved(void)
 bool vs_machine_mount_input(void)
 {
     return mount_at(vs_volume_device(VS_VOLUME_INPUT), "/in", "erofs", MS_RDONLY | MS_NOSUID, NULL);
+}
+
+bool vs_machine_mount_storage(const char *folder)
+{
+    char source[64];
+
+    snprintf(source, sizeof source, "/proc/self/fd/%d/storage", scratch);
+    return make_folder(source, 0) && mount_at(source, folder, NULL, MS_BIND, NULL);
 }
 
 /* Clones of one saved state share their pool, and only RNDRESEEDCRNG rekeys it at once. */

@@ -16,6 +16,8 @@ int vs_machine_mount(void);
  * in the root that we booted with, which has no program to run. Returns the outbox, or -1. */
 int vs_machine_mount_unsaved(void);
 bool vs_machine_mount_input(void);
+/* Puts `folder` on the scratch volume itself, since an overlay cannot lie on another. */
+bool vs_machine_mount_storage(const char *folder);
 
 /* Makes the machine this run's own: clock, random pool and input. */
 bool vs_machine_personalise(const VsStartPayload *start);

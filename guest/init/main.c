@@ -25,6 +25,7 @@
 #include "guest/init/prelude.h"
 #include "guest/init/processors.h"
 #include "guest/init/services.h"
+#include "guest/init/system.h"
 #include "guest/init/trace.h"
 #include "guest/init/trust.h"
 #include "guest/init/volumes.h"
@@ -58,6 +59,7 @@ typedef struct {
     VsCommand command;
     VsStreams streams;
     VsWords kept;
+    char *engine_folder;
     VsExitCauses causes; /* in a VM */
     VsQueue authorities;
     pid_t workload;
@@ -105,7 +107,9 @@ static bool prepare_network(Init *init, uint32_t flags)
 
     if (!(flags & VS_START_HAS_EGRESS))
         vs_forwarder_close();
-    else if (vs_failure() || !vs_forwarder_open(init->in_vm) || !vs_forwarder_advertise(defaults))
+    else if (vs_failure() || !vs_forwarder_open(init->in_vm) ||
+             (init->command.engine && !vs_forwarder_serve_containers()) ||
+             !vs_forwarder_advertise(defaults))
         return false;
     return (!(flags & VS_START_HAS_SINKHOLE) || vs_intercept_open()) &&
            (!init->authorities.size || vs_trust(&init->authorities, defaults));
@@ -139,6 +143,20 @@ static void start_flusher(void)
         sync();
 }
 
+/* Before kept state is attached, which takes the place of the engine's folder if it has one. */
+static bool prepare_system(const Init *init)
+{
+    bool has_root = init->command.engine || init->flags & (VS_START_AS_ROOT | VS_START_SUDO);
+
+    vs_renew_machine_id();
+    if (init->flags & VS_START_SUDO && !vs_allow_sudo())
+        return false;
+    if (init->command.engine && !vs_machine_mount_storage(init->engine_folder))
+        return false;
+    /* Each module is one more place where a sample might become root, and so silence its trace. */
+    return has_root || !(init->flags & VS_START_TRACED) || vs_modules_stop_loading();
+}
+
 static void start(Init *init, const VsStartPayload *payload)
 {
     VsCommand *command = &init->command;
@@ -152,7 +170,7 @@ static void start(Init *init, const VsStartPayload *payload)
     if (init->in_vm && flags & VS_START_LONG_LIVED)
         start_flusher();
     if ((init->in_vm && !vs_machine_personalise(payload)) || !vs_account_prepare(flags) ||
-        !vs_workspace_attach(init->in_vm, flags) ||
+        !prepare_system(init) || !vs_workspace_attach(init->in_vm, flags) ||
         !vs_kept_attach(&init->kept, vs_account(command->as_root)->uid) ||
         !prepare_network(init, flags) || (command->traced && !vs_trace_open(command, payload)) ||
         (flags & VS_START_PACKS_LAYER && !vs_layer_begin()) ||
@@ -226,14 +244,21 @@ static void rehearse(Init *init)
     vs_pwrite_all(init->outbox, zeroes, sizeof zeroes, 0);
 }
 
-static bool add_step(VsCommand *command, const VsFrame *frame)
+static bool add_step(Init *init, const VsFrame *frame)
 {
+    VsCommand *command = &init->command;
     char **argv = command->arguments.items;
     VsStepPayload head = {0};
 
     command->arguments = (VsWords){0};
     if (frame->size >= sizeof head)
         memcpy(&head, frame->payload, sizeof head);
+    if (head.kind == VS_STEP_ENGINE) {
+        command->engine = argv;
+        init->engine_folder =
+            strndup((const char *)frame->payload + sizeof head, frame->size - sizeof head);
+        return argv && init->engine_folder;
+    }
     if (head.kind != VS_STEP_PREPARE)
         return vs_prelude_add(frame, argv);
     command->preparation = argv;
@@ -298,7 +323,7 @@ static bool take_frame(Init *init, const VsFrame *frame)
             vs_link_send(init->link, VS_FRAME_READY, 0, &number, sizeof number);
         return true;
     case VS_FRAME_STEP:
-        return add_step(&init->command, frame);
+        return add_step(init, frame);
     case VS_FRAME_FILE:
         return vs_given_files_add(frame);
     case VS_FRAME_KEEP:

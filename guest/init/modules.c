@@ -43,6 +43,11 @@ bool vs_modules_attach(const char *device)
     return vs_set_tunable("/proc/sys/kernel/modprobe", VS_MODPROBE);
 }
 
+bool vs_modules_stop_loading(void)
+{
+    return vs_set_tunable("/proc/sys/kernel/modprobe", "\n");
+}
+
 void vs_modules_probe(char **argv)
 {
     argv[0] = "modprobe";

@@ -9,5 +9,8 @@
 /* Mounts them at /lib/modules, and has the kernel load them on demand. */
 bool vs_modules_attach(const char *device);
 
+/* From now on only root's modprobe loads one. */
+bool vs_modules_stop_loading(void);
+
 /* Becomes the volume's modprobe. Returns only on failure. */
 void vs_modules_probe(char **argv);

@@ -21,8 +21,13 @@
 
 /* An address is never reused, as a client may keep it for ever. */
 static char *names[MOST_NAMES];
-static uint32_t name_count;
+static uint32_t name_count, made_up = VS_MADE_UP_NETWORK;
 static char last_asked[LONGEST_NAME + 2];
+
+void vs_names_use(uint32_t network)
+{
+    made_up = network;
+}
 
 /* 0 when there is none left. */
 static uint32_t address_of(const char *name)
@@ -36,12 +41,12 @@ static uint32_t address_of(const char *name)
             return 0;
         name_count++;
     }
-    return VS_MADE_UP_NETWORK + 1 + index;
+    return made_up + 1 + index;
 }
 
 const char *vs_names_find(uint32_t address)
 {
-    uint32_t index = address - VS_MADE_UP_NETWORK - 1;
+    uint32_t index = address - made_up - 1;
 
     return index < MOST_NAMES ? names[index] : NULL;
 }
@@ -84,7 +89,7 @@ void vs_names_learn(const uint8_t *reply, size_t size)
         return;
     memcpy(&address, reply + size - sizeof address, sizeof address);
 
-    uint32_t index = ntohl(address) - VS_MADE_UP_NETWORK - 1;
+    uint32_t index = ntohl(address) - made_up - 1;
     if (index < MOST_NAMES && !names[index])
         names[index] = strdup(fold(name));
 }

@@ -1,4 +1,4 @@
-/* The DNS stub. It gives each name a made-up loopback address, so no query leaves the guest. */
+/* The DNS stub. It gives each name a made-up local address, so no query leaves the guest. */
 #pragma once
 
 #include <stddef.h>
@@ -10,6 +10,8 @@
 
 #define VS_DNS_PORT 53
 
+/* Before the first query: takes the addresses from the /16 at `network` instead. */
+void vs_names_use(uint32_t network);
 /* A datagram socket for the queries to any address, or -1. */
 int vs_names_listen(void);
 /* Answers one query that waits on the datagram socket `server`. */

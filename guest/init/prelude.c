@@ -52,18 +52,18 @@ void vs_prelude_become(char **argv, int output)
     _exit(127);
 }
 
-static int run_to_end(const Step *step)
+int vs_prelude_run_one(const char *name, char **argv)
 {
     pid_t pid = fork();
     int status;
 
     if (pid == 0)
-        vs_prelude_become(step->argv, STDERR_FILENO);
+        vs_prelude_become(argv, STDERR_FILENO);
     if (pid < 0 || waitpid(pid, &status, 0) < 0)
         return 126;
     if (status)
         dprintf(STDERR_FILENO, "voidseal: %s failed with status %u, so the command was not run\n",
-                step->name, vs_shell_status(status));
+                name, vs_shell_status(status));
     return (int)vs_shell_status(status);
 }
 
@@ -77,7 +77,7 @@ static int run_step(const Step *step)
     case VS_STEP_AWAIT:
         return !vs_service_await(step->name, step->argv, step->head.patience_ms);
     default:
-        return run_to_end(step);
+        return vs_prelude_run_one(step->name, step->argv);
     }
 }
 

@@ -15,3 +15,5 @@ void vs_prelude_clear(void);
 int vs_prelude_run(void);
 /* Executes a step, which may neither eat the command's input nor write to its output. */
 _Noreturn void vs_prelude_become(char **argv, int output);
+/* Runs one step to its end, and returns its status, which it has explained unless 0. */
+int vs_prelude_run_one(const char *name, char **argv);

@@ -103,9 +103,9 @@ static bool steer(int listener, uint8_t spare, uint32_t addresses)
            vs_cannot("steer", "connections to the forwarder");
 }
 
-bool vs_steer_to(int listener)
+bool vs_steer_to(int listener, uint32_t network)
 {
-    return steer(listener, BPF_JNE, VS_MADE_UP_NETWORK);
+    return steer(listener, BPF_JNE, network);
 }
 
 bool vs_steer_all_to(int listener)

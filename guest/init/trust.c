@@ -1,11 +1,11 @@
 #include "guest/init/trust.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "guest/init/failure.h"
+#include "guest/init/private_stores.h"
 #include "guest/wire/io.h"
 
 #define SYSTEM_STORE "/etc/ssl/certs/ca-certificates.crt"
@@ -35,14 +35,6 @@ static bool copy_store(void)
     return count == 0 || vs_cannot("copy", SYSTEM_STORE);
 }
 
-static bool set(VsWords *variables, const char *name, const char *value)
-{
-    char entry[128];
-
-    return vs_words_add(variables, entry, snprintf(entry, sizeof entry, "%s=%s", name, value)) ||
-           vs_cannot("set", name);
-}
-
 /* A foreign image may keep its store elsewhere. NULL if it has none. */
 static const char *find_store(void)
 {
@@ -62,7 +54,7 @@ static bool begin_store(const VsQueue *pem, VsWords *variables)
     mkdir("/etc/ssl/certs", 0755);
     unlink(SYSTEM_STORE);
     return append(SYSTEM_STORE, pem) && append(COPIED_ADDITIONS, pem) &&
-           set(variables, "NODE_EXTRA_CA_CERTS", COPIED_ADDITIONS);
+           vs_words_set(variables, "NODE_EXTRA_CA_CERTS", COPIED_ADDITIONS);
 }
 
 bool vs_trust(const VsQueue *pem, VsWords *variables)
@@ -81,7 +73,10 @@ bool vs_trust(const VsQueue *pem, VsWords *variables)
     if ((!in_place && !copy_store()) || !append(store, pem) || !append(additions, pem))
         return false;
     for (size_t i = 0; i < sizeof store_variables / sizeof *store_variables; i++)
-        if (!set(variables, store_variables[i], store))
+        if (!vs_words_set(variables, store_variables[i], store))
             return false;
-    return set(variables, "NODE_EXTRA_CA_CERTS", additions);
+    vs_trust_in_chromium(pem);
+    return vs_words_set(variables, "NODE_EXTRA_CA_CERTS", additions) &&
+           vs_words_set(variables, "VOIDSEAL_AUTHORITIES", additions) &&
+           vs_trust_in_java(pem, store, variables);
 }

@@ -16,6 +16,7 @@
 #include "guest/wire/io.h"
 #include "guest/wire/protocol.h"
 
+#define OPEN_FILES 65536
 #define OPEN_FILES_LIMIT 524288
 #define LAUNCH_FD 3
 
@@ -28,6 +29,14 @@ bool vs_words_add(VsWords *words, const void *bytes, size_t size)
     words->items = larger;
     larger[words->count + 1] = NULL;
     return (larger[words->count++] = strndup(bytes, size));
+}
+
+bool vs_words_set(VsWords *variables, const char *name, const char *value)
+{
+    char entry[256];
+
+    snprintf(entry, sizeof entry, "%s=%s", name, value);
+    return vs_words_add(variables, entry, sizeof entry) || vs_cannot("set", name);
 }
 
 bool vs_command_take(VsCommand *command, const VsStreams *streams, const VsFrame *frame)
@@ -105,10 +114,19 @@ static void set_environment(const VsCommand *command)
     }
 }
 
+/* A container cannot raise the hard limit that the host gave it. */
+static void raise_file_limit(bool in_vm)
+{
+    struct rlimit limit = {.rlim_max = OPEN_FILES_LIMIT};
+
+    if (!in_vm)
+        getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max < OPEN_FILES ? limit.rlim_max : OPEN_FILES;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 static bool take_identity(const VsCommand *command)
 {
-    if (command->switch_user)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){.rlim_cur = 1024, .rlim_max = OPEN_FILES_LIMIT});
     set_environment(command);
     /* First, as Docker too lets a user begin in a folder that is closed to it. */
     return chdir(vs_account(command->as_root)->folder) == 0 &&
@@ -156,6 +174,7 @@ static _Noreturn void become_workload(const VsCommand *command, const VsStreams 
 
     setsid();
     umask(022);
+    raise_file_limit(command->switch_user);
     signal(SIGPIPE, SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -167,6 +186,11 @@ static _Noreturn void become_workload(const VsCommand *command, const VsStreams 
     pid_t preparer = command->preparation ? start_preparation(command) : -1;
     if (command->traced && !vs_trace_submit())
         _exit(125);
+    if (command->engine) {
+        set_environment(command);
+        if (vs_prelude_run_one("the container engine's start", command->engine) != 0)
+            fail_to_launch(125);
+    }
     if (!take_identity(command)) {
         perror("voidseal: cannot prepare the workload");
         fail_to_launch(125);
@@ -203,6 +227,6 @@ pid_t vs_workload_start(VsCommand *command, VsStreams *streams)
     command->launch = launch[0];
 
     bool prepares = command->preparation;
-    command->preparation = NULL;
+    command->preparation = command->engine = NULL;
     return pid < 0 || !command->traced || vs_trace_adopt(pid, prepares) ? pid : -1;
 }

@@ -14,11 +14,14 @@ typedef struct {
 } VsWords;
 
 bool vs_words_add(VsWords *words, const void *bytes, size_t size);
+/* Adds NAME=VALUE, or notes the failure. */
+bool vs_words_set(VsWords *variables, const char *name, const char *value);
 
 typedef struct {
     VsWords arguments, variables;
     VsWords defaults;   /* variables that the host's own override */
     char **preparation; /* a command to run first, outside the trace; or NULL */
+    char **engine;      /* one that root runs next, to start a container engine; or NULL */
     bool as_root, any_shell;
     bool switch_user;    /* false in a container, which has one uid */
     VsTerminalSize size; /* zero without a terminal */

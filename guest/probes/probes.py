@@ -52,14 +52,15 @@ def made_up(kind: str, data: bytes, place: object) -> Iterator[str]:
 
 @functools.cache
 def volumes() -> dict[str, Path]:
+    """The kernel's modules are a squashfs too, and come after the image."""
     found = {}
-    for name in os.listdir("/sys/block"):
+    for name in sorted(os.listdir("/sys/block")):
         device = Path("/dev", name)
         with device.open("rb") as file:
             head = file.read(BLOCK)
         for role, (offset, magic) in MAGIC.items():
             if head.startswith(magic, offset):
-                found[role] = device
+                found["modules" if role == "image" and role in found else role] = device
     return found
 
 
@@ -176,7 +177,7 @@ def write_folder(folder: Path) -> None:
 
 def writable_volumes() -> Iterator[str]:
     """In a container, the host looks for our marks in the image."""
-    places = ({role: volumes()[role] for role in MAGIC} if IN_VM
+    places = (volumes() | {role: volumes()[role] for role in MAGIC} if IN_VM
               else {"input": Path("/in"), "scratch": Path("/out")})
     for role, place in places.items():
         try:

@@ -108,6 +108,7 @@ enum {
     VS_START_KEEPS_DISK = 1 << 7, /* the scratch volume will be read cold */
     VS_START_LONG_LIVED = 1 << 8,
     VS_START_SLOW_CHANNEL = 1 << 9, /* a plain serial port; see vs_link_narrow() */
+    VS_START_SUDO = 1 << 10,
     VS_START_PACKS_LAYER = 1 << 13, /* the outbox gets what changed, as a tar archive */
     VS_START_HAS_BUILD = 1 << 14,   /* the image's own /work has what a build left there */
     VS_START_ANY_SHELL = 1 << 15,   /* the command is bash, and sh will do if there is none */
@@ -140,6 +141,7 @@ enum {
     VS_STEP_SERVICE, /* it runs in the background */
     VS_STEP_AWAIT,   /* it is tried until it succeeds, which shows the last service to be ready */
     VS_STEP_PREPARE, /* it must succeed; it comes before all others, and is not traced */
+    VS_STEP_ENGINE, /* root runs it, to start a container engine; its name is the engine's folder */
 };
 
 typedef struct {

@@ -7,6 +7,9 @@ files:
     content: |
       #!/bin/sh
       tool=${0##*/}
+      # These do work with --sudo, and with the pack docker.
+      [ "$tool" != sudo ] || [ ! -e /etc/sudoers.d/voidseal ] || exec /usr/bin/sudo "$@"
+      [ "$tool" != docker ] || [ ! -S /run/docker.sock ] || exec /usr/bin/docker "$@"
       case $tool in
       sudo) advice="no privilege can be gained; install into your home or the project" ;;
       ssh | scp | sftp) advice="there are no SSH keys; use https, and leave files in /out" ;;

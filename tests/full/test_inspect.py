@@ -28,7 +28,7 @@ def test_the_cold_disk_shows_what_changed(voidseal, tmp_path):
     assert result.returncode == 0, result.err
     found = {entry["path"]: (entry["change"], entry["sha256"] or entry["target"])
              for entry in json.loads(result.out)["changes"]}
-    del found["/etc/resolv.conf"]
+    del found["/etc/resolv.conf"], found["/etc/machine-id"]
     assert {path: entry for path, entry in found.items() if not path.startswith("/run/")} == {
         "/out/result": ("created", sha256(b"result")),
         "/work/a\x1b[2J\nb": ("written", sha256(b"odd")),
