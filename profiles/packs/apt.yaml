@@ -1,4 +1,4 @@
-description: Downloads from the Debian mirror that this host's apt uses; installing takes --root.
+description: Downloads from the Debian mirror that this host's apt uses; installing takes --root or --sudo.
 
 registry: apt
 

@@ -56,15 +56,24 @@ engine:
 
     cd /
     mount --make-rshared /
-    # A session of its own, so that it shares no Ctrl-C with the command.
-    setsid dockerd --group "$(id -gn "$USER")" --storage-driver overlay2 >$log 2>&1 &
-    until [ -S /run/docker.sock ] &&
-        curl --silent --fail --max-time 300 --output /dev/null --unix-socket /run/docker.sock localhost/_ping
-    do
-        if ! kill -0 $! 2>/dev/null; then
-            tail -n 5 $log
-            echo "if Docker's stored data is at fault, voidseal state reset removes it"
-            exit 1
-        fi
-        sleep 0.3
+    # Each gets a session of its own, so that it shares no Ctrl-C with the command.
+    launch() {
+        socket=$1; shift
+        setsid "$@" >>$log 2>&1 &
+        until [ -S "$socket" ]; do still_alive; done
+    }
+    still_alive() {
+        kill -0 $! 2>/dev/null && sleep 0.3 && return
+        tail -n 5 $log
+        echo "if Docker's stored data is at fault, voidseal state reset removes it"
+        exit 1
+    }
+    # dockerd would give containerd 15 s to start, which is too little for a busy emulator.
+    printf '%s\n' 'version = 2' 'disabled_plugins = ["io.containerd.grpc.v1.cri"]' >/run/containerd.toml
+    launch /run/containerd/containerd.sock \
+        containerd --config /run/containerd.toml --root /var/lib/docker/containerd/daemon
+    launch /run/docker.sock dockerd --containerd /run/containerd/containerd.sock \
+        --group "$(id -gn "$USER")" --storage-driver overlay2
+    until curl --silent --fail --output /dev/null --unix-socket /run/docker.sock localhost/_ping; do
+        still_alive
     done

@@ -117,7 +117,7 @@ def check_refusal_and_seal(voidseal, run):
     assert [entry["host"] for entry in report["refusals"]] == ["no.example.com"]
     for seal in (report["seal"], report["seal"]["after"]):
         assert seal["sealed"]
-        assert [check["ok"] for check in seal["checks"] if check["name"] == "no_network"] == [True]
+        assert [check["ok"] for check in seal["checks"] if check["name"] == "nics"] == [True]
 
 
 def test_containers_and_builds_reach_what_is_granted(voidseal, tmp_path):
