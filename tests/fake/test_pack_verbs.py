@@ -5,8 +5,9 @@ import pytest
 
 from harness import Voidseal
 
-SHIPPED = {"anthropic", "apt", "cerebras", "claude", "codex", "copilot", "github", "guardrails",
-           "inference", "npm", "openai", "opencode", "pi", "pypi", "web", "zai"}
+SHIPPED = {"anthropic", "apt", "cerebras", "claude", "codex", "copilot", "docker", "dockerhub",
+           "github", "guardrails", "inference", "npm", "openai", "opencode", "pi", "pypi", "web",
+           "zai"}
 KEY = "made-up-key-0123456789"
 
 
