@@ -41,7 +41,8 @@ def test_our_own_disk_runs_a_workload_with_secure_boot_on(voidseal, tmp_path):
     assert "exists" in voidseal("image", "build", "--format", "vhdx").err
 
     data = os.urandom(1 << 20)
-    result = voidseal.shell("cat; dmesg | grep -c 'Secure boot enabled' >/out/secure", "--root",
+    result = voidseal.shell("cat; dmesg | grep -c 'Secure boot enabled' >/out/secure; "
+                            "ip link add made type dummy", "--root",
                             "--parent-disk", disk, "--out", "out", *SMALL, input=data,
                             timeout=BOOT_SECONDS)
     assert result.returncode == 0 and result.stdout == data, result.err
