@@ -76,7 +76,8 @@ def test_sudo_needs_no_password_and_keeps_the_runs_trust(voidseal, internet):
     assert re.fullmatch(r"sandbox\nroot\n/\S+\npublished", result.out) and "sudo:" not in result.err
     assert result.report["backend"] == "libvirt"
     assert "password is required" in voidseal.shell("sudo -n true", "--package=sudo").err
-    assert "sudo needs a VM" in voidseal("--sudo", "--tier=0", "--backend=container", "--", "id").err
+    refused = voidseal("--sudo", "--tier=0", "--backend=container", "--", "id")
+    assert "sudo needs a VM" in refused.err
 
 
 @pytest.mark.campaign

@@ -1,5 +1,6 @@
 """What users are told about packs, before anything is built."""
 import json
+import re
 
 import pytest
 
@@ -163,3 +164,17 @@ def test_check_prints_json(bare, tmp_path):
     found = json.loads(result.out)
     assert (result.returncode, found["valid"], found["kind"]) == (1, False, "pack")
     assert [len(problem.splitlines()) for problem in found["problems"]] == [2, 2]
+
+
+def test_a_run_has_one_engine_which_needs_a_vm(bare, tmp_path):
+    def plan(engine, *options):
+        (tmp_path / "own.yaml").write_text(f"engine: {engine}\n")
+        return bare("--dry-run", "--tier=0", "--pack=./own.yaml", *options, "--", "true")
+
+    valid = "{start: start-it, storage: /var/lib/own}"
+    assert re.search(r"backend +libvirt", plan(valid).out)
+    assert "needs a VM" in plan(valid, "--backend=container").err
+    assert "engine" in plan(valid, "--pack=docker").err
+    assert "storage" in plan("{start: start-it}").err
+    assert "not an absolute path" in plan("{start: start-it, storage: ~/own}").err
+    assert "must be a map" in plan("start-it").err

@@ -7,10 +7,10 @@ import pytest
 
 def store_bundle(voidseal, kind, **fields):
     """With no `release`, it is as the last released version stored it."""
-    manifest = json.dumps({"format": 1, "kind": kind, "request": [], "files": [], **fields}).encode()
-    folder = voidseal.home / "state/bundles" / hashlib.sha256(manifest).hexdigest()
+    manifest = json.dumps({"format": 1, "kind": kind, "request": [], "files": [], **fields})
+    folder = voidseal.home / "state/bundles" / hashlib.sha256(manifest.encode()).hexdigest()
     folder.mkdir(parents=True)
-    (folder / "manifest.json").write_bytes(manifest)
+    (folder / "manifest.json").write_text(manifest)
     return f"--bundle={folder.name}"
 
 

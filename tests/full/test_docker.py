@@ -74,7 +74,8 @@ POSTGRES = """data=/var/lib/postgresql/data
 [ -e $data ] || { initdb --auth trust --no-sync $data
                   echo 'host all all samenet trust' >>$data/pg_hba.conf; }
 exec postgres -D $data -c 'listen_addresses=*' -c fsync=off -c jit=off"""
-UNNEEDED = re.compile(r"LLVM|libz3|/bitcode/|/perl|/git|usr/share/(doc|i18n|zoneinfo/.)|var/cache")
+UNNEEDED = re.compile(r"LLVM|libz3|/bitcode/|/perl|/git|usr/share/(doc|i18n|zoneinfo/.)|var/cache|"
+                      r"var/lib/postgresql/.")
 
 
 @contextlib.contextmanager
@@ -135,7 +136,7 @@ def test_containers_and_builds_reach_what_is_granted(voidseal, tmp_path):
             docker exec web curl -fsS {NOTE}; echo
             docker run --rm curl curl -sS {REFUSED}
         """)
-        assert re.match(r"published\npublished\n.*net allow --run \w+ no.example.com", answers, re.S)
+        assert re.match(r"(?s)(published\n){2}.*net allow --run \w+ no.example.com", answers)
         assert from_the_host(voidseal, net) == "published"
         assert "trust" not in voidseal.inside(
             run, "docker inspect curl; docker export web | tar t")
@@ -162,13 +163,14 @@ def postgres_image(voidseal, folder):
     built = voidseal("image", "build", "--profile=postgres", timeout=1800)
     assert built.returncode == 0, built.err
     volume = voidseal.home / "cache/images" / built.out.strip() / "root.squashfs"
-    with (subprocess.Popen(["sqfs2tar", "--no-hard-links", volume], stdout=subprocess.PIPE) as whole,
+    whole = subprocess.Popen(["sqfs2tar", "--no-hard-links", volume], stdout=subprocess.PIPE)
+    with (whole,
           tarfile.open(fileobj=whole.stdout, mode="r|") as source,
           tarfile.open(folder / "postgres.tar", "w") as layer):
         for member in source:
             if found := re.fullmatch(r"usr/lib/postgresql/\d+/bin", member.name):
                 programs = found[0]
-            if not UNNEEDED.search(member.name) and not member.name.startswith("var/lib/postgresql/"):
+            if not UNNEEDED.search(member.name):
                 layer.addfile(member, source.extractfile(member) if member.isfile() else None)
         whole.stdout.read()
     return Image(folder / "oci", folder / "postgres.tar", user="postgres",
@@ -186,7 +188,8 @@ def test_a_compose_stack_of_a_web_service_and_postgres(voidseal, tmp_path):
                               "inf", timeout=900)
         up = voidseal("exec", run, "--", "docker", "compose", "up", "--wait", timeout=3600)
         assert up.returncode == 0, up.err + voidseal.inside(run, "docker compose logs")
-        assert voidseal.inside(run, "docker compose exec web python3 /app/its_test.py") == "passed\n"
+        its_test = voidseal.inside(run, "docker compose exec web python3 /app/its_test.py")
+        assert its_test == "passed\n"
         assert from_the_host(voidseal, net) == "published 3\n"
         assert "net allow" in voidseal.inside(run, f"docker compose exec db curl -sS {REFUSED}")
         check_refusal_and_seal(voidseal, run)

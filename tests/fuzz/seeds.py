@@ -258,7 +258,8 @@ def profile():
         return [(ROOT / "profiles" / name).read_bytes() for name in names]
 
     head = "name: t\ntier: 1\n"
-    return [*shipped("example.yaml", "postgres.yaml", "packs/github.yaml", "packs/npm.yaml"),
+    return [*shipped("example.yaml", "postgres.yaml", "packs/github.yaml", "packs/npm.yaml",
+                     "packs/docker.yaml"),
             *(text.encode() for text in [
                 head + "packs: [claude, npm]\nallow: ['GET *.a.test/a']\nsecrets: [KEY]\n"
                 "packages: [jq]\nbundles: [b]\nroot: true\nworkspace: true\nsetup: make\n"
