@@ -47,7 +47,7 @@ build/voidseal: build/obj/engine/cli/main.o build/core.a
 	@$(LINK) -pie $(CORE_LIBS)
 
 build/libexec/voidseal-init: $(call objects,$(wildcard guest/init/*.c guest/wire/*.c))
-	@$(LINK) -static-pie -s -lresolv -lcrypto
+	@$(LINK) -static-pie -s -lresolv
 
 HELPER_OBJECTS := $(call objects,$(wildcard backends/libvirt/helper/*.c)) build/core.a
 HELPER_LIBS := -pie -pthread -lglib-2.0 -ljansson -lxml2 -lvirt -lvirt-qemu

@@ -36,3 +36,5 @@ build/tests/faulty-voidseal: $(call objects,tests/support/faulty_backend.c engin
 TEST_PROGRAMS += build/tests/embedder
 build/tests/embedder: build/sanitized/tests/support/embedder.o build/sanitized/core.a
 	@$(LINK_SANITIZED)
+
+build/tests/test_sha1: build/sanitized/guest/init/sha1.o

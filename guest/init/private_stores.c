@@ -8,11 +8,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* The newer interface would bring all of OpenSSL into init. */
-#define OPENSSL_SUPPRESS_DEPRECATED
-#include <openssl/sha.h>
-
 #include "guest/init/failure.h"
+#include "guest/init/sha1.h"
 #include "guest/wire/io.h"
 
 #define DEBIAN_JAVA_STORE "/etc/ssl/certs/java/cacerts"
@@ -78,13 +75,13 @@ static bool put_digest(VsQueue *store)
 {
     /* Java's usual password in UTF-16, and the format's fixed salt. */
     static const char prefix[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
-    uint8_t digest[SHA_DIGEST_LENGTH];
-    SHA_CTX hash;
+    __attribute__((cleanup(vs_queue_clear))) VsQueue salted = {0};
+    uint8_t digest[VS_SHA1_SIZE];
 
-    SHA1_Init(&hash);
-    SHA1_Update(&hash, prefix, sizeof prefix - 1);
-    SHA1_Update(&hash, vs_queue_front(store), store->size);
-    SHA1_Final(digest, &hash);
+    if (!vs_queue_append(&salted, prefix, sizeof prefix - 1) ||
+        !vs_queue_append(&salted, vs_queue_front(store), store->size))
+        return false;
+    vs_sha1(vs_queue_front(&salted), salted.size, digest);
     return vs_queue_append(store, digest, sizeof digest);
 }
 
@@ -113,10 +110,10 @@ static bool extend_debian_store(const VsQueue *added)
 {
     __attribute__((cleanup(vs_queue_clear))) VsQueue store = {0};
 
-    if (!read_file(DEBIAN_JAVA_STORE, &store) || store.size < JKS_HEAD_SIZE + SHA_DIGEST_LENGTH ||
+    if (!read_file(DEBIAN_JAVA_STORE, &store) || store.size < JKS_HEAD_SIZE + VS_SHA1_SIZE ||
         memcmp(vs_queue_front(&store), jks_magic, sizeof jks_magic) != 0)
         return false;
-    store.size -= SHA_DIGEST_LENGTH;
+    store.size -= VS_SHA1_SIZE;
     return extend_store(&store, added, DEBIAN_JAVA_STORE);
 }
 
