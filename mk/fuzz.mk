@@ -25,7 +25,7 @@ PARSERS_git := $(addprefix host/workspace/helper/,guest_refs object_text)
 PARSERS_inventory := backends/libvirt/helper/definition
 PARSERS_shim := $(addprefix backends/hyperv/helper/,shim wmi cim_xml survey resources)
 PARSERS_profile := engine/spec/pack $(addprefix host/yaml/,text tree fields suggest) \
-	$(addprefix engine/spec/,values profile parameters screening spec)
+	$(addprefix engine/spec/,values extends profile parameters screening spec)
 
 # What else a target needs that core.a lacks, and the functions that it stands in for.
 ALSO_client_hello := host/egress/proxy/buffer

@@ -3,6 +3,7 @@
 
 int vs_verb_attach(int argc, char **argv);
 int vs_verb_exec(int argc, char **argv);
+int vs_verb_project_save(int argc, char **argv);
 int vs_verb_revert(int argc, char **argv);
 int vs_verb_shell(int argc, char **argv);
 int vs_verb_state(int argc, char **argv);

@@ -10,6 +10,7 @@
 #include "engine/cli/forensic_verbs.h"
 #include "engine/cli/network_verbs.h"
 #include "engine/cli/pack.h"
+#include "engine/cli/project.h"
 #include "engine/cli/quarantine_verbs.h"
 #include "engine/cli/vet.h"
 #include "engine/cli/workspace_verbs.h"
@@ -41,6 +42,7 @@ static const VsVerb verbs[] = {
     {"disarm", vs_verb_disarm, "Make inert copies of files that you received"},
     {"inspect", vs_verb_inspect, "List and hash what changed on a run's kept disk"},
     {"arm", vs_verb_arm, "Check isolation on this host, and allow Tier 3"},
+    {"project", vs_verb_project, "Save, show and forget a folder's default run options"},
     {"state", vs_verb_state, "List and reset what packs keep for each project"},
     {"standby", vs_verb_standby, "Keep VMs ready for quicker starts"},
     {"image", vs_verb_image, "Build, import, list and remove guest images and disks"},

@@ -1,4 +1,4 @@
-/* voidseal run, shell and vet: read the options. engine/run does the rest. */
+/* voidseal run, shell, vet and project save: read the options. engine/run does the rest. */
 #include <string.h>
 #include <unistd.h>
 
@@ -6,10 +6,12 @@
 #include "engine/cli/dry_run.h"
 #include "engine/cli/machine_options.h"
 #include "engine/cli/own_stdio.h"
+#include "engine/cli/project.h"
 #include "engine/cli/supervisor.h"
 #include "engine/cli/vet.h"
 #include "engine/cli/viewer.h"
 #include "engine/run/run.h"
+#include "engine/spec/project.h"
 #include "host/base/interrupt.h"
 #include "host/base/say.h"
 #include "host/workspace/last.h"
@@ -71,6 +73,7 @@ typedef enum {
     RUN,
     SHELL,
     VET,
+    SAVE,
 } Verb;
 
 static const VsUsage usages[] = {
@@ -89,13 +92,54 @@ static const VsUsage usages[] = {
              "exit status is 3 if it wrote outside its folder, read a decoy or tried the network.",
          .min_operands = 1,
          .max_operands = 1},
+    [SAVE] = {.name = "project save",
+              .summary = "Make these the default options of Tier 0 and 1 runs in this folder."},
 };
+
+static int save(char **words, const VsRunOptions *options, bool has_other_option)
+{
+    const VsRequest *request = &options->request;
+
+    if (!*words)
+        vs_say(
+            "there is nothing to save\n  give options, as in voidseal project save --workspace .");
+    else if (request->command)
+        vs_say("only options can be saved\n  make the command a profile's entrypoint");
+    else if (has_other_option || options->out || options->force || options->report ||
+             request->name || request->dry_run)
+        vs_say("--out, --force, --report, --name, --dry-run, --json and --no-project are for one "
+               "run\n  leave them out");
+    else
+        return vs_project_save_here(words, request);
+    return VS_EXIT_ERROR;
+}
+
+/* Parses the options once more, with the saved ones first, so that those typed win. */
+static void add_saved(const VsUsage *usage, char **typed, VsRunOptions *options, GError **error)
+{
+    g_auto(GStrv) saved = vs_project_options(&options->request, error);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    if (!saved || !*saved)
+        return;
+    g_strv_builder_add(builder, usage->name);
+    g_strv_builder_addv(builder, (const char **)saved);
+    g_strv_builder_addv(builder, (const char **)typed);
+
+    g_auto(GStrv) words = g_strv_builder_end(builder);
+    int count = (int)g_strv_length(words);
+    /* The parser drops words from its vector. */
+    g_autofree char **vector = g_memdup2(words, (count + 1) * sizeof *words);
+    if (vs_cli_parse(usage, &count, &vector, error) && !vs_project_may_apply(&options->request))
+        vs_refuse(error, "the saved profile is no longer for tier 0 or 1\n"
+                         "  use voidseal project forget, or --no-project");
+}
 
 static int run(int argc, char **argv, Verb verb)
 {
     /* Static, as the parser allocates values that last as long as the process. */
     static VsRunOptions o;
-    static gboolean no_stdin, quiet, as_json;
+    static gboolean no_stdin, quiet, as_json, no_project;
     static const GOptionEntry entries[] = {
         VS_MACHINE_OPTIONS(o.request),
         VS_LIST_OPTION("in", &o.request.inputs, "PATH[:NAME]", "A read-only copy at /in/NAME"),
@@ -132,6 +176,7 @@ static int run(int argc, char **argv, Verb verb)
         VS_LIST_OPTION("publish", &o.request.publish, "[HOSTPORT:]PORT",
                        "Reach a guest's port at 127.0.0.1"),
         VS_FLAG_OPTION("no-state", &o.request.no_state, "Leave out the project's kept state"),
+        VS_FLAG_OPTION("no-project", &no_project, "Leave out this folder's saved options"),
         VS_FLAG_OPTION("dry-run", &o.request.dry_run,
                        "Print all that would cross the boundary, and stop"),
         VS_FLAG_OPTION("json", &as_json, "With --dry-run, print it as JSON"),
@@ -148,11 +193,16 @@ static int run(int argc, char **argv, Verb verb)
     usage.options = entries;
     o.request.command = vs_cli_take_command(&argc, argv);
     char *report = find_report_option(argc, argv);
+    g_autofree char **typed = memcpy(g_new0(char *, argc), argv + 1, (argc - 1) * sizeof *argv);
     vs_interrupt_install();
-    if (vs_cli_parse(&usage, &argc, &argv, &error))
-        check_flags(&o, no_stdin, as_json, &error);
-    else
+    if (!vs_cli_parse(&usage, &argc, &argv, &error))
         o.report = report;
+    if (verb == SAVE)
+        return error ? vs_cli_fail(error) : save(typed, &o, as_json || no_project);
+    if (!error && verb != VET && !no_project)
+        add_saved(&usage, typed, &o, &error);
+    if (!error)
+        check_flags(&o, no_stdin, as_json, &error);
     if (g_strcmp0(o.report, "-") == 0)
         o.report = "/dev/stdout";
     if (quiet)
@@ -191,6 +241,11 @@ int vs_verb_run(int argc, char **argv)
 int vs_verb_shell(int argc, char **argv)
 {
     return run(argc, argv, SHELL);
+}
+
+int vs_verb_project_save(int argc, char **argv)
+{
+    return run(argc, argv, SAVE);
 }
 
 int vs_verb_vet(int argc, char **argv)

@@ -9,7 +9,7 @@
 static VsOciReference *read_reference(const VsRequest *request, const VsProfile *profile,
                                       VsProblems *problems)
 {
-    g_autofree char *folder = request->image ? NULL : g_path_get_dirname(profile->path);
+    g_autofree char *folder = request->image ? NULL : vs_node_folder(profile->image);
     g_autoptr(GError) error = NULL;
     VsOciReference *reference =
         vs_oci_reference_parse(request->image ?: profile->image->text, folder, &error);
@@ -17,6 +17,8 @@ static VsOciReference *read_reference(const VsRequest *request, const VsProfile 
     if (!reference)
         vs_problem(problems, request->image ? (VsPlace){"--image"} : profile->image->place, "%s",
                    error->message);
+    else if (reference->path)
+        vs_note_path(problems, reference->path, false);
     return reference;
 }
 
@@ -31,7 +33,7 @@ void vs_spec_foreign(VsSpec *spec, const VsRequest *request, const VsProfile *pr
                        "  add --image, or give the command after --");
         return;
     }
-    if (request->parent_disk)
+    if (spec->parent_disk)
         vs_problem(problems, (VsPlace){"--parent-disk"},
                    "a run has either an image or a parent disk\n  leave one out");
 

@@ -34,14 +34,14 @@ static void free_input(void *data)
     g_free(input);
 }
 
-static Source locate(const VsProfile *layer, const VsProfileInput *asked)
+static Source locate(const VsProfileInput *asked)
 {
     g_autofree char *path = vs_expand_home(asked->source->text);
     Source source = {.asked = asked};
     struct stat status;
 
-    if (layer->path && !g_path_is_absolute(path)) {
-        g_autofree char *folder = g_path_get_dirname(layer->path);
+    g_autofree char *folder = vs_node_folder(asked->source);
+    if (folder && !g_path_is_absolute(path)) {
         source.written =
             g_build_filename(folder, path + (g_str_has_prefix(path, "./") ? 2 : 0), NULL);
     } else {
@@ -216,6 +216,7 @@ static char *resolve_workspace(const char *typed, VsProblems *problems)
     g_autofree char *path = vs_expand_home(typed ?: ".");
     g_autoptr(GError) refusal = NULL;
 
+    vs_note_path(problems, path, false);
     if (!*path)
         vs_problem(problems, place, "the path is empty\n  for example, --workspace .");
     else if (!vs_screen_source(path, NULL, &refusal))
@@ -236,7 +237,7 @@ void vs_spec_workspace(VsSpec *spec, const VsRequest *request, const VsProfile *
                        VsProblems *problems)
 {
     const VsPlace place = {"--history"};
-    const char *history = request->history ?: "full";
+    const char *history = request->history ?: profile->lacks_history ? "none" : "full";
     bool wanted = request->workspace || (profile->workspace && !request->describing);
 
     spec->wants_workspace = profile->workspace;
@@ -267,7 +268,8 @@ void vs_spec_inputs(VsSpec *spec, const VsProfile *const *layers, char *const *i
     }
     do {
         for (guint i = 0; i < (*layers)->inputs->len; i++) {
-            Source source = locate(*layers, &g_array_index((*layers)->inputs, VsProfileInput, i));
+            Source source = locate(&g_array_index((*layers)->inputs, VsProfileInput, i));
+            vs_note_path(problems, source.written, false);
             g_array_append_val(sources, source);
         }
     } while (*++layers);

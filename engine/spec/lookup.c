@@ -1,6 +1,7 @@
 /* Looks profiles and packs up by name or path. */
 #include "engine/spec/lookup.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -85,7 +86,15 @@ GStrv vs_pack_names(void)
     return list_names(&packs);
 }
 
-static char *find(const Kind *kind, const char *wanted)
+static bool is_same_file(const char *one, const char *other)
+{
+    g_autofree char *first = realpath(one, NULL), *second = realpath(other, NULL);
+
+    return g_strcmp0(first, second) == 0;
+}
+
+/* A name passes over the file `except`, which may be NULL. */
+static char *find(const Kind *kind, const char *wanted, const char *except)
 {
     if (vs_is_path(wanted)) {
         g_autofree char *path = vs_expand_home(wanted);
@@ -95,9 +104,9 @@ static char *find(const Kind *kind, const char *wanted)
     }
     for (int place = 0; place < PLACES; place++) {
         g_autofree char *folder = folder_of(kind, place);
-        char *path = find_in(kind, folder, wanted);
-        if (path)
-            return path;
+        g_autofree char *path = find_in(kind, folder, wanted);
+        if (path && !(except && is_same_file(path, except)))
+            return g_steal_pointer(&path);
     }
     return NULL;
 }
@@ -113,20 +122,24 @@ static char *advise(const Kind *kind, const char *name, VsProblems *problems)
                        nearby ? vs_quoted(problems, nearby) : "", NULL);
 }
 
-char *vs_profile_find(const char *wanted, VsProblems *problems)
+char *vs_profile_find_base(const char *wanted, const char *own, VsPlace place, VsProblems *problems)
 {
-    char *path = find(&profiles, wanted);
+    char *path = find(&profiles, wanted, own);
     g_autofree char *advice = path ? NULL : advise(&profiles, wanted, problems);
 
     if (!path)
-        vs_problem(problems, (VsPlace){*wanted ? wanted : "--profile"}, "unknown profile\n  %s",
-                   advice);
+        vs_problem(problems, place, "unknown profile\n  %s", advice);
     return path;
+}
+
+char *vs_profile_find(const char *wanted, VsProblems *problems)
+{
+    return vs_profile_find_base(wanted, NULL, (VsPlace){*wanted ? wanted : "--profile"}, problems);
 }
 
 char *vs_pack_find(const char *wanted, VsPlace place, VsProblems *problems)
 {
-    char *path = find(&packs, wanted);
+    char *path = find(&packs, wanted, NULL);
     g_autofree char *advice = path ? NULL : advise(&packs, wanted, problems);
 
     if (!path)

@@ -6,6 +6,9 @@
 /* The file for a --profile value, or NULL with a problem. A bare name is looked up in the user's
  * folder and then among the shipped profiles, and never in the current folder. */
 char *vs_profile_find(const char *wanted, VsProblems *problems);
+/* For the profile at `own` to extend, so that a user's ralph can extend the shipped one. */
+char *vs_profile_find_base(const char *wanted, const char *own, VsPlace place,
+                           VsProblems *problems);
 
 /* Every name that can be looked up: sorted, each once. */
 GStrv vs_profile_names(void);

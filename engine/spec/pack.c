@@ -82,19 +82,12 @@ static void decode_content(const VsField *field, const VsNode *value, void *memb
         vs_field_mismatch(field, value, "text", problems);
 }
 
-static char *locate_source(const VsNode *source)
-{
-    g_autofree char *file = realpath(source->place.origin, NULL);
-    g_autofree char *folder = g_path_get_dirname(file ?: source->place.origin);
-
-    return vs_typed_path(source->text, folder);
-}
-
 static VsGathered *read_folder(const VsPackFile *file, const char *path, VsProblems *problems)
 {
     VsGathered *folder = vs_gathered_new();
     g_autoptr(GError) refusal = NULL;
 
+    vs_note_path(problems, path, false);
     if (!vs_gather(folder, path, file->path->text, NULL, &refusal))
         vs_problem(problems, file->source->place, "%s", refusal->message);
     return folder;
@@ -139,7 +132,7 @@ static void decode_file(const VsNode *item, GArray *files, VsProblems *problems)
         return;
     }
 
-    g_autofree char *source = file.source ? locate_source(file.source) : NULL;
+    g_autofree char *source = file.source ? vs_node_path(file.source) : NULL;
     bool is_program = false;
     if (source && g_file_test(source, G_FILE_TEST_IS_DIR))
         file.folder = read_folder(&file, source, problems);

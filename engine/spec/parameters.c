@@ -249,6 +249,7 @@ static char *settle(VsSpec *spec, const Parameter *parameter, const Parameter *o
         return convert(parameter, value, problems);
     if (parameter->given) {
         g_autofree char *path = vs_expand_home(parameter->given);
+        vs_note_path(problems, path, false);
         return stage_file(spec, parameter, path, typed.place, problems);
     }
 

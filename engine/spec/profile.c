@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "engine/spec/build.h"
+#include "engine/spec/extends.h"
 
 #define DEFAULT_PATIENCE_MS 120000
 
@@ -157,6 +158,27 @@ static void decode_services(const VsField *field, const VsNode *value, void *mem
     }
 }
 
+static void decode_settings(const VsField *field, const VsNode *value, void *member,
+                            VsProblems *problems)
+{
+    g_autoptr(GStrvBuilder) settings = g_strv_builder_new();
+
+    if (value->kind != VS_NODE_MAP) {
+        vs_field_mismatch(field, value, "a map of parameters to values", problems);
+        return;
+    }
+    for (guint i = 0; i < value->keys->len; i++) {
+        const VsNode *name = value->keys->pdata[i], *text = NULL;
+
+        vs_decode_text(&(VsField){name->text, .example = "10"}, value->values->pdata[i], &text,
+                       problems);
+        g_autofree char *setting = text ? g_strconcat(name->text, "=", text->text, NULL) : NULL;
+        if (setting)
+            g_strv_builder_add(settings, setting);
+    }
+    *(GStrv *)member = g_strv_builder_end(settings);
+}
+
 static void keep_node(G_GNUC_UNUSED const VsField *field, const VsNode *value, void *member,
                       G_GNUC_UNUSED VsProblems *problems)
 {
@@ -168,9 +190,13 @@ static void keep_node(G_GNUC_UNUSED const VsField *field, const VsNode *value, v
     "belongs to a tier file; a workload cannot set its own isolation\n"                            \
     "  remove it, and choose the tier that has what you need"
 
+static const char *const histories[] = {"full", "none", NULL};
+
 static const VsField profile_fields[] = {
     {"name", vs_decode_text, AT(name), "example", .required = true, .accept = accept_name},
     {"tier", vs_decode_integer, AT(tier), "1", .required = true, .most = VS_HIGHEST_TIER},
+    /* Gone by now, and listed for the advice on a mistyped key. */
+    {"extends", .example = "ralph"},
     {"description", vs_decode_text, AT(description), "One line."},
     {"image", vs_decode_text, AT(image), "python:3.13"},
     {"entrypoint", decode_command, AT(command), "python3 /in/tool.py"},
@@ -197,6 +223,16 @@ static const VsField profile_fields[] = {
     {"public", vs_decode_public, AT(screening), "{columns: [region]}"},
     {"patterns", vs_decode_texts, AT(screening.patterns), "['EMP-[0-9]{6}']",
      .accept = vs_accept_pattern},
+    {"set", decode_settings, AT(settings), "{rounds: 10}"},
+    {"history", vs_decode_choice, AT(lacks_history), "none", .choices = histories},
+    {"no_packs", vs_decode_texts, AT(no_packs), "[guardrails]", .accept = vs_accept_pack_name},
+    {"publish", vs_decode_texts, AT(publish), "[3000]"},
+    {"yara", vs_decode_texts, AT(yara), "[./rules.yar]"},
+    {"parent_disk", vs_decode_text, AT(parent_disk), "golden"},
+    {"cold", vs_decode_boolean, AT(cold), "true"},
+    {"keep_disk", vs_decode_boolean, AT(keep_disk), "true"},
+    {"no_state", vs_decode_boolean, AT(no_state), "true"},
+    {"stop_timeout", vs_decode_duration, AT(stop_timeout_ms), "30s", .most = VS_DAY_MS},
     VS_LIMIT_FIELDS(VsProfile, false),
     {"substrate", .refusal = TIER_FILES_ONLY},
     {"egress", .refusal = TIER_FILES_ONLY},
@@ -222,6 +258,10 @@ static VsProfile *new_profile(VsTree *tree)
         .bundles = g_ptr_array_new(),
         .include = g_ptr_array_new(),
         .build.files = g_ptr_array_new(),
+        .publish = g_ptr_array_new(),
+        .no_packs = g_ptr_array_new(),
+        .yara = g_ptr_array_new(),
+        .stop_timeout_ms = -1,
         .release_limits = {.file_bytes = VS_MIB, .files_per_run = 16, .runs_per_day = 5},
         .screening = vs_screening_keys_new(),
     };
@@ -265,6 +305,7 @@ VsProfile *vs_profile_load(const char *path, VsProblems *problems)
         return NULL;
     VsProfile *profile = new_profile(tree);
     profile->path = realpath(path, NULL) ?: g_canonicalize_filename(path, NULL);
+    vs_profile_extend(tree, problems);
     vs_fields_decode(profile_fields, tree->root, profile, problems);
     if (tree->root->kind == VS_NODE_MAP)
         check_screening(profile, problems);
@@ -286,6 +327,10 @@ void vs_profile_free(VsProfile *profile)
     g_ptr_array_unref(profile->bundles);
     g_ptr_array_unref(profile->include);
     g_ptr_array_unref(profile->build.files);
+    g_ptr_array_unref(profile->publish);
+    g_ptr_array_unref(profile->no_packs);
+    g_ptr_array_unref(profile->yara);
+    g_strfreev(profile->settings);
     g_ptr_array_unref(profile->services);
     vs_screening_keys_clear(&profile->screening);
     g_free(profile);

@@ -32,6 +32,13 @@ typedef struct {
     GPtrArray *bundles, *include;                                /* of VsNode */
     GPtrArray *services;                                         /* of VsService */
     bool root, sudo, workspace, screen;
+    /* These stand for run options, which vs_options_read() leaves in the request. */
+    const VsNode *parent_disk;
+    GPtrArray *publish, *no_packs, *yara; /* of VsNode */
+    GStrv settings;                       /* NAME=VALUE; or NULL */
+    int lacks_history;
+    int64_t stop_timeout_ms; /* -1 when absent */
+    bool cold, keep_disk, no_state;
     VsReleaseLimits release_limits;
     VsScreeningKeys screening;
     VsLimits limits;

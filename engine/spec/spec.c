@@ -61,6 +61,22 @@ static GStrv unite(const GPtrArray *from_profile, const GPtrArray *from_options)
     return g_strv_builder_end(texts);
 }
 
+/* A profile's and then the options'; NULL if there are none. `of_paths` resolves the former. */
+static GStrv join(const GPtrArray *nodes, bool of_paths, char *const *typed)
+{
+    g_autoptr(GStrvBuilder) texts = g_strv_builder_new();
+
+    for (guint i = 0; i < nodes->len; i++) {
+        const VsNode *node = nodes->pdata[i];
+        g_autofree char *text = of_paths ? vs_node_path(node) : g_strdup(node->text);
+        if (!typed || !g_strv_contains((const char *const *)typed, text))
+            g_strv_builder_add(texts, text);
+    }
+    if (typed)
+        g_strv_builder_addv(texts, (const char **)typed);
+    return nodes->len || typed ? g_strv_builder_end(texts) : NULL;
+}
+
 static GStrv copy_or_empty(GStrv texts)
 {
     return texts ? g_strdupv(texts) : g_new0(char *, 1);
@@ -70,9 +86,9 @@ static void merge_packs(VsSpec *spec, const VsRequest *request, const VsProfile 
                         const VsProfile *options, VsProblems *problems)
 {
     g_autoptr(GPtrArray) packages = g_ptr_array_copy(profile->packages, NULL, NULL);
+    g_auto(GStrv) unwanted = join(profile->no_packs, false, request->no_packs);
 
-    vs_spec_packs(spec, vs_packs_select(profile, options, request->no_packs, problems), packages,
-                  problems);
+    vs_spec_packs(spec, vs_packs_select(profile, options, unwanted, problems), packages, problems);
     spec->pack_set->needs_keys = !options->command;
     spec->pack_bindings = g_ptr_array_new_with_free_func((GDestroyNotify)vs_binding_free);
     /* Somebody's image must bring its own. */
@@ -89,6 +105,8 @@ static void apply_settings(VsSpec *spec, const VsRequest *request, const VsProfi
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_autofree char *prompt = g_strconcat("prompt=", request->prompt, NULL);
 
+    if (profile->settings)
+        g_strv_builder_addv(builder, (const char **)profile->settings);
     if (request->settings)
         g_strv_builder_addv(builder, (const char **)request->settings);
     if (request->prompt)
@@ -148,9 +166,10 @@ static VsTierPolicy derive_policy(const VsTier *tier, bool is_helper)
     };
 }
 
-static int64_t read_stop_timeout(const char *text, VsProblems *problems)
+static int64_t read_stop_timeout(const char *text, const VsProfile *profile, VsProblems *problems)
 {
-    int64_t milliseconds = DEFAULT_STOP_TIMEOUT_MS;
+    int64_t milliseconds =
+        profile->stop_timeout_ms < 0 ? DEFAULT_STOP_TIMEOUT_MS : profile->stop_timeout_ms;
 
     if (text && (!vs_parse_duration(text, &milliseconds) || milliseconds > VS_DAY_MS))
         vs_problem(problems, (VsPlace){"--stop-timeout"},
@@ -159,20 +178,20 @@ static int64_t read_stop_timeout(const char *text, VsProblems *problems)
     return milliseconds;
 }
 
-static void take_options(VsSpec *spec, const VsRequest *request)
+static void take_options(VsSpec *spec, const VsRequest *request, const VsProfile *profile)
 {
     spec->hypervisor = request->hypervisor;
     spec->name = request->name;
-    spec->parent_disk = request->parent_disk;
+    spec->parent_disk = g_strdup(request->parent_disk) ?: vs_one_line(profile->parent_disk);
     spec->purpose = request->purpose;
-    spec->publish = request->publish;
-    spec->yara = request->yara;
+    spec->publish = join(profile->publish, false, request->publish);
+    spec->yara = join(profile->yara, true, request->yara);
     spec->own_allow = request->allow;
     spec->disk_was_asked = request->disk;
     spec->any_shell = request->shell != VS_SHELL_NONE;
-    spec->cold = request->cold;
-    spec->keep_disk = request->keep_disk;
-    spec->no_state = request->no_state;
+    spec->cold = request->cold || profile->cold;
+    spec->keep_disk = request->keep_disk || profile->keep_disk;
+    spec->no_state = request->no_state || profile->no_state;
     spec->own_grants = request->own_grants;
     spec->dry_run = request->dry_run;
     spec->terminal = request->terminal;
@@ -200,6 +219,9 @@ static void apply_tier(VsSpec *spec, const VsRequest *request, const VsProfile *
 VsSpec *vs_spec_make(const VsRequest *request, GError **error)
 {
     g_autoptr(VsProblems) problems = vs_problems_new();
+
+    problems->paths = request->paths;
+
     g_autoptr(VsProfile) profile = load_profile(request->profile, problems);
     g_autoptr(VsProfile) options = vs_options_read(request, problems);
     const VsProfile *const layers[] = {profile, options, NULL};
@@ -208,8 +230,8 @@ VsSpec *vs_spec_make(const VsRequest *request, GError **error)
 
     spec->root = profile->root || options->root;
     spec->sudo = profile->sudo || options->sudo;
-    take_options(spec, request);
-    spec->stop_timeout_ms = read_stop_timeout(request->stop_timeout, problems);
+    take_options(spec, request, profile);
+    spec->stop_timeout_ms = read_stop_timeout(request->stop_timeout, profile, problems);
     spec->release_limits = profile->release_limits;
     spec->screening = vs_screening_keys_describe(&profile->screening);
     spec->tier = choose_tier(request, profile, options, problems);
@@ -301,6 +323,9 @@ void vs_spec_free(VsSpec *spec)
     json_decref(spec->parameters);
     json_decref(spec->screening);
     g_free(spec->workspace);
+    g_free(spec->parent_disk);
+    g_strfreev(spec->publish);
+    g_strfreev(spec->yara);
     g_strfreev(spec->bundles);
     g_strfreev(spec->pack_allow);
     g_strfreev(spec->include);

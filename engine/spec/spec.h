@@ -34,6 +34,7 @@ typedef struct {
 
     /* No option sets these. */
     const GPtrArray *own_inputs; /* of VsInput: voidseal's own files, which are not screened */
+    GHashTable *paths; /* if not NULL, gets those that the spec rests on; see vs_note_path() */
     VsShell shell;
     const char *purpose; /* of a helper VM */
     bool built_in;       /* the shipped tier file counts, and the user's does not */
@@ -120,6 +121,8 @@ typedef struct {
     VsPackSet *pack_set;
     VsBuild *build; /* or NULL */
     json_t *parameters;
+    char *parent_disk; /* or NULL */
+    GStrv publish, yara;
 
     uint64_t memory, disk; /* bytes, in whole MiB */
     unsigned cpus;
@@ -129,10 +132,9 @@ typedef struct {
 
     /* These point into the request, which must outlive the spec. */
     VsHypervisor hypervisor;
-    const char *name, *parent_disk;
+    const char *name;
     const char *purpose; /* of a helper VM, which voidseal starts for its own ends; else NULL */
-    GStrv publish, yara;
-    GStrv own_allow; /* the part of `allow` that the options gave */
+    GStrv own_allow;     /* the part of `allow` that the options gave */
 
     bool cold, keep_disk, no_state, own_grants, dry_run, terminal, detached;
     bool long_lived; /* it has a terminal, or is detached */

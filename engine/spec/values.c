@@ -1,9 +1,11 @@
 #include "engine/spec/values.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "engine/spec/lookup.h"
+#include "host/base/typed_path.h"
 #include "host/egress/typed_grant.h"
 
 #define LONGEST_PACKAGE_NAME 128
@@ -127,6 +129,20 @@ bool vs_accept_pack_name(const VsNode *name, VsProblems *problems)
                "  copy the file to packs/ in the config folder, and give its name",
                vs_quoted(problems, name->text));
     return false;
+}
+
+char *vs_node_folder(const VsNode *node)
+{
+    g_autofree char *file = node->place.line ? realpath(node->place.origin, NULL) : NULL;
+
+    return node->place.line ? g_path_get_dirname(file ?: node->place.origin) : NULL;
+}
+
+char *vs_node_path(const VsNode *node)
+{
+    g_autofree char *folder = vs_node_folder(node);
+
+    return vs_typed_path(node->text, folder);
 }
 
 GStrv vs_node_texts(const GPtrArray *nodes)

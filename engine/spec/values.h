@@ -20,6 +20,11 @@ GStrv vs_env_merge(GStrv env, char *const *overrides);
 /* Whether the variable adds to PATH, and does not replace it. */
 bool vs_extends_path(const char *name, const char *value);
 
+/* The real folder of the file that has this node; NULL for an option's. */
+char *vs_node_folder(const VsNode *node);
+/* Its text as an absolute path, counted from there. */
+char *vs_node_path(const VsNode *node);
+
 GStrv vs_node_texts(const GPtrArray *nodes);
 /* NULL for NULL. */
 char *vs_one_line(const VsNode *text);

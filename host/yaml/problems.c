@@ -10,7 +10,7 @@
 
 VsProblems *vs_problems_new(void)
 {
-    VsProblems *problems = g_new(VsProblems, 1);
+    VsProblems *problems = g_new0(VsProblems, 1);
 
     problems->messages = g_ptr_array_new_with_free_func(g_free);
     problems->quotations = g_ptr_array_new_with_free_func(g_free);
@@ -22,6 +22,12 @@ void vs_problems_free(VsProblems *problems)
     g_ptr_array_unref(problems->messages);
     g_ptr_array_unref(problems->quotations);
     g_free(problems);
+}
+
+void vs_note_path(VsProblems *problems, const char *path, bool is_settings)
+{
+    if (problems->paths && !g_hash_table_lookup(problems->paths, path))
+        g_hash_table_insert(problems->paths, g_strdup(path), GINT_TO_POINTER(is_settings));
 }
 
 void vs_problem(VsProblems *problems, VsPlace place, const char *format, ...)

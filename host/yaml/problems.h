@@ -12,6 +12,7 @@ typedef struct {
 typedef struct {
     GPtrArray *messages;
     GPtrArray *quotations;
+    GHashTable *paths; /* if not NULL, gathers what vs_note_path() is told */
 } VsProblems;
 
 VsProblems *vs_problems_new(void);
@@ -23,6 +24,9 @@ void vs_problem(VsProblems *problems, VsPlace place, const char *format, ...) G_
 
 /* `text` in quotes, on one line and of a readable length. It lives as long as `problems`. */
 const char *vs_quoted(VsProblems *problems, const char *text);
+
+/* The request rests on this path, as written, and on its content if that is settings. */
+void vs_note_path(VsProblems *problems, const char *path, bool is_settings);
 
 /* True when there are none; otherwise refuses with them all. */
 bool vs_problems_check(const VsProblems *problems, GError **error);

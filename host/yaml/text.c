@@ -110,6 +110,7 @@ char *vs_text_read(const char *path, VsProblems *problems)
     g_autoptr(GString) text = g_string_new(NULL);
     const char *invalid;
 
+    vs_note_path(problems, path, true);
     if (!read_file(path, text, problems))
         return NULL;
     const char *encoding = vs_text_decode(text);

@@ -41,9 +41,12 @@ VsTree *vs_tree_new(void)
 
 void vs_tree_free(VsTree *tree)
 {
-    g_ptr_array_unref(tree->nodes);
-    g_free(tree->path);
-    g_free(tree);
+    for (VsTree *base; tree; tree = base) {
+        base = tree->base;
+        g_ptr_array_unref(tree->nodes);
+        g_free(tree->path);
+        g_free(tree);
+    }
 }
 
 VsNode *vs_tree_add(VsTree *tree, VsNodeKind kind, VsPlace place, const char *text)

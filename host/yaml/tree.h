@@ -21,10 +21,11 @@ typedef struct {
     } expanded; /* its size with aliases written out */
 } VsNode;
 
-typedef struct {
+typedef struct VsTree {
     char *path;
     GPtrArray *nodes; /* owns them all, since an alias gives a node a second parent */
     const VsNode *root;
+    struct VsTree *base; /* one whose nodes it uses, and that it owns; or NULL */
 } VsTree;
 
 /* NULL when the file is unreadable, empty, too large or not YAML. Lesser problems, such as a

@@ -256,3 +256,12 @@ def test_a_large_workspace_is_staged_as_it_is_now(voidseal, tmp_path):
         huge.truncate(2 * shutil.disk_usage(tmp_path).free)
     refused = voidseal("--workspace", project, "--", "true")
     assert refused.returncode == 125 and "0/huge, the run needs more than" in refused.err
+
+
+def test_a_shell_begins_with_the_saved_options(voidseal, project):
+    write(project, {"base.yaml": "name: base\ntier: 1\nworkspace: true\nenv: {A: base}\n",
+                    "own.yaml": "name: own\nextends: ./base.yaml\nhistory: none\n"})
+    assert voidseal("project", "save", "--profile", "./own.yaml", "--env", "B=saved",
+                    cwd=project).returncode == 0
+    result = voidseal("shell", input=b"echo $A $B $PWD; git log --format=%s\n", cwd=project)
+    assert result.out == "base saved /work\nThe workspace, without its history\n", result.err

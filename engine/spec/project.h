@@ -1,0 +1,26 @@
+/* A project's default run options. They are kept on the host, since a workload can write to the
+ * project; so the files there that they name are pinned. A project is a folder's real path. */
+#pragma once
+
+#include "engine/spec/spec.h"
+
+typedef struct {
+    char *folder;
+    GStrv options; /* as typed */
+    json_t *pins;  /* each has a path, its target and, for a file of settings, its sha256 */
+} VsProject;
+
+/* `request` is what `options` say. */
+bool vs_project_save(const char *folder, char *const *options, const VsRequest *request,
+                     GError **error);
+/* NULL, with no error, if nothing is saved. */
+VsProject *vs_project_load(const char *folder, GError **error);
+void vs_project_free(VsProject *project);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(VsProject, vs_project_free)
+bool vs_project_forget(const char *folder, GError **error);
+
+/* The pinned paths that are no longer as they were. */
+GStrv vs_project_changes(const VsProject *project);
+
+/* Whether saved options may be added to `typed`: never at Tier 2 or 3, nor when screened. */
+bool vs_project_may_apply(const VsRequest *typed);
