@@ -81,25 +81,33 @@ static char *staged_path(const GArray *sources, const char *path)
 }
 
 /* Held-back files are listed relative to their source, and get pasted from that list. */
-static char *find_included(const GArray *sources, const char *path, bool tries_here)
+static char *find_included(const GArray *sources, const char *path, bool tries_here,
+                           VsProblems *problems)
 {
     char *found = tries_here || g_path_is_absolute(path) ? staged_path(sources, path) : NULL;
 
+    if (found)
+        vs_note_path(problems, path, false);
     for (guint i = 0; !found && !g_path_is_absolute(path) && i < sources->len; i++) {
         const Source *source = &g_array_index(sources, Source, i);
         if (!S_ISDIR(source->mode))
             continue;
         g_autofree char *inside = g_build_filename(source->resolved, path, NULL);
+        g_autofree char *as_written = g_canonicalize_filename(inside, NULL);
         found = staged_path(sources, inside);
+        /* A link there is the project's word, and could lead to all that is held back. */
+        if (g_strcmp0(found, as_written) != 0)
+            g_clear_pointer(&found, g_free);
     }
     return found;
 }
 
 /* As vs_include_matches() takes it, or NULL. A profile's does not depend on the current folder. */
-static char *resolve_include(const GArray *sources, const char *typed, bool tries_here)
+static char *resolve_include(const GArray *sources, const char *typed, bool tries_here,
+                             VsProblems *problems)
 {
     g_autofree char *path = vs_expand_home(typed);
-    char *found = *path ? find_included(sources, path, tries_here) : NULL;
+    char *found = *path ? find_included(sources, path, tries_here, problems) : NULL;
     const char *wildcard = strpbrk(path, "*?[");
 
     if (found || !wildcard)
@@ -107,7 +115,7 @@ static char *resolve_include(const GArray *sources, const char *typed, bool trie
 
     const char *slash = memrchr(path, '/', wildcard - path), *glob = slash ? slash + 1 : path;
     g_autofree char *written = g_strdup_printf("%.*s.", (int)(glob - path), path);
-    g_autofree char *folder = find_included(sources, written, tries_here);
+    g_autofree char *folder = find_included(sources, written, tries_here, problems);
     return folder ? g_strconcat(folder, VS_INCLUDE_GLOB_MARK, glob, NULL) : NULL;
 }
 
@@ -117,7 +125,7 @@ static GStrv resolve_includes(const GArray *sources, const VsProfile *profile, c
     g_autoptr(GStrvBuilder) included = g_strv_builder_new();
 
     for (; typed && *typed; typed++) {
-        g_autofree char *path = resolve_include(sources, *typed, true);
+        g_autofree char *path = resolve_include(sources, *typed, true, problems);
         if (path)
             g_strv_builder_add(included, path);
         else
@@ -129,7 +137,7 @@ static GStrv resolve_includes(const GArray *sources, const VsProfile *profile, c
     /* A profile serves many projects, and not each has the file. */
     for (guint i = 0; i < profile->include->len; i++) {
         const VsNode *node = profile->include->pdata[i];
-        g_autofree char *path = resolve_include(sources, node->text, false);
+        g_autofree char *path = resolve_include(sources, node->text, false, problems);
         if (path)
             g_strv_builder_add(included, path);
     }

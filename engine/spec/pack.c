@@ -87,7 +87,7 @@ static VsGathered *read_folder(const VsPackFile *file, const char *path, VsProbl
     VsGathered *folder = vs_gathered_new();
     g_autoptr(GError) refusal = NULL;
 
-    vs_note_path(problems, path, false);
+    vs_note_path(problems, path, true);
     if (!vs_gather(folder, path, file->path->text, NULL, &refusal))
         vs_problem(problems, file->source->place, "%s", refusal->message);
     return folder;

@@ -44,13 +44,33 @@ static bool passes_through(const char *folder, const char *path)
     return is_within(folder, target);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds it */
+static void hash_tree(VsSha256 *hash, const char *path)
+{
+    g_autofree char *link = g_file_read_link(path, NULL);
+    g_auto(GStrv) names = link ? NULL : vs_list_folder(path);
+    char content[VS_SHA256_HEX_SIZE] = "";
+
+    if (!link && g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        vs_sha256_file(path, content, NULL);
+    vs_sha256_add(hash, path, strlen(path) + 1);
+    vs_sha256_add(hash, link ?: content, strlen(link ?: content) + 1);
+    for (char **name = names; name && *name; name++) {
+        g_autofree char *below = g_build_filename(path, *name, NULL);
+        hash_tree(hash, below);
+    }
+}
+
 static json_t *make_pin(const char *path, bool is_settings)
 {
     g_autofree char *target = realpath(path, NULL);
-    char sha256[VS_SHA256_HEX_SIZE] = "";
+    char sha256[VS_SHA256_HEX_SIZE];
+    VsSha256 hash;
 
-    if (is_settings && g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        vs_sha256_file(path, sha256, NULL);
+    vs_sha256_begin(&hash);
+    if (is_settings && target)
+        hash_tree(&hash, target);
+    vs_sha256_end(&hash, sha256);
     return json_pack("{so so ss*}", "path", vs_path_encode(path), "target",
                      vs_path_encode(target ?: ""), "sha256", is_settings ? sha256 : NULL);
 }
@@ -64,7 +84,9 @@ static json_t *make_pins(const char *folder, GHashTable *paths)
         g_autofree char *path = g_path_is_absolute(each->data)
                                     ? g_strdup(each->data)
                                     : g_build_filename(folder, each->data, NULL);
-        if (!g_str_equal(each->data, ".") && passes_through(folder, path))
+        while (g_str_has_suffix(path, "/."))
+            path[strlen(path) - 2] = '\0';
+        if (!g_str_equal(path, folder) && passes_through(folder, path))
             json_array_append_new(pins, make_pin(path, g_hash_table_lookup(paths, each->data)));
     }
     return pins;
@@ -95,6 +117,10 @@ bool vs_project_save(const char *folder, char *const *options, const VsRequest *
     g_autoptr(VsSpec) spec = vs_spec_make(&trial, error);
     if (!spec)
         return false;
+    if (spec->workspace && !g_str_equal(spec->workspace, folder) &&
+        !is_within(folder, spec->workspace))
+        return vs_refuse(error, "the workspace %s is outside this folder\n  save its options there",
+                         spec->workspace);
 
     g_autofree char *projects = vs_config_path(PROJECTS), *path = record_path(folder);
     g_autoptr(json_t) record =

@@ -7,7 +7,7 @@
 typedef struct {
     char *folder;
     GStrv options; /* as typed */
-    json_t *pins;  /* each has a path, its target and, for a file of settings, its sha256 */
+    json_t *pins;  /* each has a path, its target and, for settings, a sha256 */
 } VsProject;
 
 /* `request` is what `options` say. */

@@ -31,7 +31,8 @@ def test_saved_options_come_before_typed_ones(voidseal, project, tmp_path):
     save(voidseal, project, *saved)
     (tmp_path / "link").symlink_to(project)
     assert [plan(voidseal, tmp_path / "link"), plan(voidseal, project, *typed)] == wanted
-    assert "--memory 512MiB --env 'A=b c'\n" in voidseal("--dry-run", "-q", "--", "a", cwd=project).err
+    quiet = voidseal("--dry-run", "-q", "--", "true", cwd=project)
+    assert "--memory 512MiB --env 'A=b c'\n" in quiet.err
     assert voidseal.json("project", "show", project)["options"] == saved
     assert plan(voidseal, project, "--no-project") == bare
     assert voidseal("project", "forget", cwd=project).returncode == 0
@@ -55,7 +56,8 @@ def test_they_apply_to_no_other_folder_and_no_higher_tier(voidseal, project, tmp
 
 
 @pytest.mark.parametrize("args, said", [
-    ([], "nothing to save"), (["--tier", "2"], "never apply"), (["--profile", "vet"], "never apply"),
+    ([], "nothing to save"), (["--tier", "2"], "never apply"),
+    (["--profile", "vet"], "never apply"), (["--workspace", "../home"], "outside this folder"),
     (["--root", "--", "true"], "only options"), (["--out", "results"], "for one run"),
     (["--pack", "absent"], "unknown pack"), (["--memry", "1G"], "--memry")])
 def test_what_cannot_be_saved_leaves_the_old_options(voidseal, project, args, said):
@@ -87,6 +89,31 @@ def test_what_a_workload_could_change_is_pinned(voidseal, project, tmp_path, cha
     assert f"{changed} (changed)" in voidseal("project", "show", cwd=project).out
     save(voidseal, project, *options)
     plan(voidseal, project)
+
+
+def test_a_packs_folder_is_pinned_by_its_content(voidseal, project):
+    write(project, {"dots/in/rc": "a\n",
+                    "pack.yaml": "description: Mine.\nfiles: [{path: ~/.dots, source: ./dots}]\n"})
+    for change in ({"dots/in/rc": "b\n"}, {"dots/new": ""}):
+        save(voidseal, project, "--pack", "./pack.yaml")
+        plan(voidseal, project)
+        write(project, change)
+        assert "dots has changed" in voidseal("--dry-run", "--", "true", cwd=project).err
+
+
+@pytest.mark.parametrize("how", ["saved", "profile"])
+def test_a_link_cannot_widen_an_include(voidseal, project, how):
+    write(project, {".env": "KEY=1\n", "fixtures/test.pem": "",
+                    "../p.yaml": "name: p\ntier: 1\nworkspace: true\ninclude: ['fixtures/*']\n"})
+    save(voidseal, project, *(["--workspace", ".", "--include", "fixtures/*"] if how == "saved" else
+                              ["--profile", project.parent / "p.yaml"]))
+    assert plan(voidseal, project)["held_back"] == [".env"]
+    (project / "fixtures").rename(project / "moved")
+    (project / "fixtures").symlink_to(".")
+    if how == "saved":
+        assert "fixtures has changed" in voidseal("--dry-run", "--", "true", cwd=project).err
+    else:
+        assert plan(voidseal, project)["held_back"] == [".env", "moved/test.pem"]
 
 
 def test_a_profile_extends_another(voidseal, tmp_path):
