@@ -4,7 +4,7 @@ FUZZ ?= $(FUZZ_TARGETS)
 FUZZ_SECONDS ?= 300
 FUZZ_CC ?= clang
 FUZZ_CFLAGS := $(SANITIZE) -fprofile-instr-generate -fcoverage-mapping
-FUZZ_LIBS := $(CORE_LIBS) -lssl -lresolv -lxml2 $(COMPARE_LIBS)
+FUZZ_LIBS := $(CORE_LIBS) -lssl -lresolv -lxml2 $(COMPARE_LIBS) -larchive
 
 # What each target fuzzes. These are instrumented, give the dictionary its words and are counted in
 # its coverage; whatever else a target calls comes from core.a.
@@ -22,6 +22,9 @@ PARSERS_outbox := guest/wire/outbox $(addprefix host/extract/,extract links reco
 PARSERS_disarm := $(addprefix host/disarm/,reply safe_name inert_text table)
 PARSERS_compare := $(addprefix host/screen/compare/,words index readers json table search)
 PARSERS_git := $(addprefix host/workspace/helper/,guest_refs object_text)
+PARSERS_layer := $(addprefix host/flatten/helper/,layer tree)
+PARSERS_dockerfile := $(addprefix host/dockerfile/,scan patterns) host/oci/reference
+PARSERS_devcontainer := $(addprefix host/devcontainer/,jsonc settings) host/oci/config
 PARSERS_inventory := backends/libvirt/helper/definition
 PARSERS_shim := $(addprefix backends/hyperv/helper/,shim wmi cim_xml survey resources)
 PARSERS_profile := engine/spec/pack $(addprefix host/yaml/,text tree fields suggest) \

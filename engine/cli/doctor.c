@@ -81,7 +81,13 @@ static bool check_image_tools(GError **error)
 {
     static const char *const tools[][2] = {
         {"mmdebstrap", "mmdebstrap"}, {"tar2sqfs", "squashfs-tools-ng"}, {"mke2fs", "e2fsprogs"}};
+    g_autofree char *apt = vs_tool_find("apt-get");
+    g_autoptr(VsRecipe) kernel = vs_recipe_load("kernel", NULL, NULL, NULL);
+    g_autoptr(VsCacheEntry) loaded = kernel ? vs_cache_find(VS_KERNEL_CACHE, kernel->key) : NULL;
 
+    /* A host without apt runs on OCI images, and on what image load has brought. */
+    if (!apt && loaded)
+        return check_tools(tools + 1, G_N_ELEMENTS(tools) - 1, error);
     return check_tools(tools, G_N_ELEMENTS(tools), error) && vs_recipe_check_user(error);
 }
 

@@ -2,7 +2,7 @@
 
 #include "engine/run/report.h"
 #include "engine/spec/build.h"
-#include "engine/spec/foreign.h"
+#include "engine/spec/devcontainer.h"
 #include "engine/spec/pack_access.h"
 #include "host/base/escape.h"
 #include "host/base/shell_words.h"
@@ -108,9 +108,12 @@ static void print_text(const VsRun *run)
         print_row("daemon", "%s", spec->backend->address);
     if (spec->foreign) {
         g_autoptr(json_t) oci = vs_foreign_describe(spec->foreign);
-        print_row("image", "%s (%s)", vs_json_string(oci, "reference"),
+        print_row("image", "%s (%s)", spec->foreign->dockerfile ?: vs_json_string(oci, "reference"),
                   spec->foreign->root ? vs_json_string(oci, "digest") : "not cached yet");
     }
+    g_auto(GStrv) ignored = vs_devcontainer_ignored(spec->devcontainer);
+    if (*ignored)
+        print_rows("ignored", ignored);
     if (spec->parent_disk)
         print_row("disk", "%s", spec->parent_disk);
     else
@@ -185,6 +188,7 @@ static void print_json(const VsRun *run)
 
     g_auto(GStrv) grants = vs_network_grants(&status->network);
     g_auto(GStrv) secrets = vs_network_secret_names(&status->network);
+    g_auto(GStrv) ignored = vs_devcontainer_ignored(spec->devcontainer);
     const struct {
         const char *key;
         json_t *value;
@@ -204,6 +208,7 @@ static void print_json(const VsRun *run)
         {"timeout_ms", json_integer(spec->timeout_ms)},
         {"inputs", inputs_to_json(run)},
         {"included", vs_json_strings(spec->include)},
+        {"ignored", vs_json_strings(ignored)},
         {"grants", vs_json_strings(grants)},
         {"secrets", vs_json_strings(secrets)},
         {"published", vs_ports_describe(status->ports)},

@@ -1,9 +1,11 @@
-/* voidseal image build|import|fetch|list|rm. */
+/* voidseal image build|export|load|import|fetch|list|rm. */
 #include "host/image/image.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "engine/cli/cli.h"
+#include "engine/cli/machine_options.h"
 #include "engine/run/foreign.h"
 #include "engine/sandbox/layers.h"
 #include "engine/spec/binding.h"
@@ -11,7 +13,7 @@
 #include "host/base/interrupt.h"
 #include "host/base/say.h"
 #include "host/base/units.h"
-#include "host/image/boot.h"
+#include "host/image/export.h"
 #include "host/image/golden.h"
 #include "host/oci/oci.h"
 
@@ -51,46 +53,106 @@ static bool build_disk(const VsImage *image, const char *format, const char *out
     return true;
 }
 
+/* What chooses an image, for build and export. */
+#define IMAGE_OPTIONS(o)                                                                           \
+    VS_TEXT_OPTION("profile", &(o).profile, "NAME|FILE",                                           \
+                   "With this profile's packages and build"),                                      \
+        VS_TEXT_OPTION("release", &(o).release, "NAME", VS_RELEASE_NAMES), VS_FOREIGN_OPTIONS(o),  \
+        VS_LIST_OPTION("package", &(o).packages, "DEB", "With this Debian package"),               \
+        VS_FLAG_OPTION("sudo", &(o).sudo, "With sudo"),                                            \
+        VS_LIST_OPTION("pack", &(o).packs, "NAME", "With this pack's programs and files"),         \
+        VS_LIST_OPTION("allow", &(o).allow, "HOST", "Grant a build this host"),                    \
+        VS_LIST_OPTION("allow-local", &(o).allow_local, "HOST:PORT", "Or this local service")
+
+static VsImage *make_image(const VsRequest *request, bool rebuild, GError **error)
+{
+    g_autoptr(VsSpec) spec = vs_spec_make(request, error);
+
+    if (!spec || !vs_spec_bind_build(spec, error) || !vs_foreign_fetch(spec, rebuild, error))
+        return NULL;
+    return vs_layers_image(spec, NULL, rebuild, error);
+}
+
 static int build(int argc, char **argv)
 {
     static VsRequest request = {.describing = true};
     static char *format, *output;
     static gboolean rebuild;
     static const GOptionEntry entries[] = {
-        VS_TEXT_OPTION("profile", &request.profile, "NAME|FILE",
-                       "With this profile's packages and build"),
-        VS_TEXT_OPTION("release", &request.release, "NAME", VS_RELEASE_NAMES),
-        VS_TEXT_OPTION("image", &request.image, "REF",
-                       "On this OCI image; --rebuild pulls it again"),
-        VS_LIST_OPTION("package", &request.packages, "DEB", "With this Debian package"),
-        VS_FLAG_OPTION("sudo", &request.sudo, "With sudo"),
-        VS_LIST_OPTION("pack", &request.packs, "NAME", "With this pack's programs and files"),
+        IMAGE_OPTIONS(request),
         VS_TEXT_OPTION("format", &format, "qcow2|vhdx",
                        "Make a UEFI disk of it, and print its path"),
         VS_TEXT_OPTION("output", &output, "FILE", "That disk's file; by default in this folder"),
-        VS_FLAG_OPTION("rebuild", &rebuild, "Fetch it and the kernel again, for Debian's updates"),
+        VS_FLAG_OPTION("rebuild", &rebuild,
+                       "Fetch it again, for updates; with Debian's, the kernel too"),
         {NULL}};
     static const VsUsage usage = {
         "image build", NULL,
         "Build a guest image now, and print its id. A run does this on first need.", entries};
     g_autoptr(GError) error = NULL;
-    g_autoptr(VsSpec) spec = NULL;
     g_autoptr(VsImage) image = NULL;
     g_autoptr(VsBoot) boot = NULL;
 
     vs_interrupt_install();
     if (!vs_cli_parse(&usage, &argc, &argv, &error) || !check_output(format, output, &error) ||
-        !(spec = vs_spec_make(&request, &error)) || !vs_foreign_fetch(spec, rebuild, &error) ||
-        !vs_spec_bind_build(spec, &error) ||
-        !(image = vs_layers_image(spec, NULL, rebuild, &error)))
+        !(image = make_image(&request, rebuild, &error)))
         return vs_cli_fail(error);
     if (format)
         return build_disk(image, format, output, rebuild, &error) ? VS_EXIT_YES
                                                                   : vs_cli_fail(error);
-    if (!(boot = vs_boot_get(rebuild && !spec->foreign, &error)))
+    if (!(boot = vs_boot_get(rebuild && !json_object_get(image->manifest, "oci"), &error)))
         return vs_cli_fail(error);
     puts(image->id);
     return VS_EXIT_YES;
+}
+
+static int export(int argc, char **argv)
+{
+    static VsRequest request = {.describing = true};
+    static const GOptionEntry entries[] = {IMAGE_OPTIONS(request), {NULL}};
+    static const VsUsage usage = {
+        "image export",
+        "FILE",
+        "Write an image and the kernel to a file, for a host without apt, and print its SHA-256.",
+        entries,
+        1,
+        1};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(VsImage) image = NULL;
+    g_autoptr(VsBoot) boot = NULL;
+    char sha256[VS_SHA256_HEX_SIZE];
+
+    vs_interrupt_install();
+    if (!vs_cli_parse(&usage, &argc, &argv, &error) ||
+        !(image = make_image(&request, false, &error)) || !(boot = vs_boot_get(false, &error)) ||
+        !vs_image_export(image, boot, argv[1], &error) || !vs_sha256_file(argv[1], sha256, &error))
+        return vs_cli_fail(error);
+    vs_say("on the other host: voidseal image load %s --sha256 %s", basename(argv[1]), sha256);
+    puts(sha256);
+    return VS_EXIT_YES;
+}
+
+static int load(int argc, char **argv)
+{
+    static char *sha256;
+    static const GOptionEntry entries[] = {
+        VS_TEXT_OPTION("sha256", &sha256, "HASH", "What image export printed"), {NULL}};
+    static const VsUsage usage = {
+        "image load",
+        "FILE",
+        "Take in your own export. Runs with the options that made it then build nothing.",
+        entries,
+        1,
+        1};
+    g_autoptr(GError) error = NULL;
+
+    vs_interrupt_install();
+    if (!vs_cli_parse(&usage, &argc, &argv, &error))
+        return vs_cli_fail(error);
+    if (!sha256)
+        vs_refuse(&error, "quarantine will trust this kernel, so the file is pinned by its hash\n"
+                          "  add --sha256, with what image export printed");
+    return sha256 && vs_image_load(argv[1], sha256, &error) ? VS_EXIT_YES : vs_cli_fail(error);
 }
 
 static int take_disk(VsUsage usage, VsDisk *(*take)(const VsDiskRequest *, GError **), int argc,
@@ -165,7 +227,7 @@ static void print_image(const json_t *image)
     g_autofree char *build = vs_escape_name(vs_json_string(image, "build"));
     g_autofree char *base = vs_escape_name(vs_json_string(image, "base"));
 
-    printf("%-12s  %-10s  %-20s  %s", vs_json_string(image, "id"), size,
+    printf("%-12.12s  %-10s  %-20s  %s", vs_json_string(image, "id"), size,
            vs_json_string(image, "built"),
            *base      ? base
            : *release ? release
@@ -262,6 +324,8 @@ static int remove_images(int argc, char **argv)
 int vs_verb_image(int argc, char **argv)
 {
     static const VsVerb verbs[] = {{"build", build, "Build a guest image or a UEFI disk now"},
+                                   {"export", export, "Write an image to a file, for another host"},
+                                   {"load", load, "Take such a file in"},
                                    {"import", import, "Keep a cloud image, pinned by its hash"},
                                    {"fetch", fetch, "Download one, and import it"},
                                    {"list", list, "List the images and disks"},

@@ -4,5 +4,6 @@
 
 #include "engine/spec/spec.h"
 
-/* Does nothing without one. A dry run takes only what is cached. */
+/* Does nothing without one. For a Dockerfile the spec has its backend. A dry run takes only what is
+ * cached. */
 bool vs_foreign_fetch(VsSpec *spec, bool again, GError **error);

@@ -67,7 +67,9 @@ bool vs_run_check(VsRun *run)
     if (!vs_foreign_fetch(run->spec, false, error))
         return false;
     if (!*run->spec->command && !is_dry)
-        return vs_refuse(error, "the image has no ENTRYPOINT or CMD\n  give a command after --");
+        return vs_refuse(error, "%s\n  give a command after --",
+                         run->spec->devcontainer ? "there is no command to run"
+                                                 : "the image has no ENTRYPOINT or CMD");
     run->sandbox = vs_sandbox_new(run->spec, run->record);
     if (!vs_sandbox_check(run->sandbox, error))
         return false;

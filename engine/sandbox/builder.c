@@ -64,6 +64,7 @@ static VsSpec derive_spec(const VsSpec *run, const VsBuilderJob *job, GPtrArray 
     spec.bundles = spec.kept = no_texts;
     spec.build = NULL;
     spec.any_shell = false;
+    spec.project = run->workspace;
     spec.name = spec.setup = spec.prepare = spec.workspace = NULL;
     spec.publish = NULL;
     spec.keep_disk = spec.terminal = spec.detached = spec.long_lived = false;

@@ -64,7 +64,7 @@ static char *name_layer(const Layer *layer)
                   job->files ? vs_image_files_identity(job->files) : NULL);
     g_autofree char *text = json_dumps(identity, JSON_COMPACT | JSON_SORT_KEYS);
 
-    return vs_cache_key(text);
+    return vs_long_cache_key(text);
 }
 
 static VsImage *add_build(const VsSpec *spec, const VsImage *below, VsEgress *egress, bool rebuild,
@@ -161,7 +161,7 @@ static VsImage *add_packages(const VsSpec *spec, bool rebuild, GError **error)
     g_auto(GStrv) command = g_strv_builder_end(words);
     g_autofree char *names = g_strjoinv(" ", spec->packages);
     g_autofree char *identity = g_strjoin("\n", root->id, script, names, NULL);
-    g_autofree char *key = vs_cache_key(identity);
+    g_autofree char *key = vs_long_cache_key(identity);
     Layer layer = {spec, {.purpose = "package", .image = root, .command = command, .root = true}};
     return vs_image_make(&(VsImageOrder){key, fill_packages, &layer, rebuild, root}, error);
 }

@@ -57,7 +57,7 @@ bool vs_network_check(VsNetwork *network, const VsSpec *spec, GError **error)
     if (!spec->online)
         return true;
     /* A folder that has been removed has no grants. */
-    network->project = realpath(spec->workspace ?: ".", NULL);
+    network->project = realpath(spec->workspace ?: spec->project ?: ".", NULL);
 
     VsEgressRequest request = make_request(network, spec, NULL);
     if (!vs_network_settings_load(&network->settings, error) ||

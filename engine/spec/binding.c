@@ -6,6 +6,7 @@
 #include "backends/registry/registry.h"
 #include "engine/spec/build.h"
 #include "engine/spec/bundles.h"
+#include "engine/spec/foreign.h"
 #include "engine/spec/pack_access.h"
 #include "engine/spec/pack_set.h"
 #include "host/base/say.h"
@@ -150,7 +151,7 @@ bool vs_spec_bind_backend(VsSpec *spec, GError **error)
 bool vs_spec_bind_build(VsSpec *spec, GError **error)
 {
     spec->pack_set->needs_keys = false;
-    return (!spec->build && !(spec->foreign && *spec->packages)) ||
+    return (!spec->build && !(spec->foreign && (*spec->packages || spec->foreign->dockerfile))) ||
            (vs_build_gather(spec, error) && vs_packs_admit(spec, error) &&
             vs_spec_bind_backend(spec, error));
 }

@@ -1,9 +1,12 @@
 #include "engine/spec/foreign.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "engine/spec/devcontainer.h"
 #include "guest/wire/workspace_layout.h"
 #include "host/base/say.h"
+#include "host/base/typed_path.h"
 #include "host/oci/config.h"
 
 static VsOciReference *read_reference(const VsRequest *request, const VsProfile *profile,
@@ -22,26 +25,95 @@ static VsOciReference *read_reference(const VsRequest *request, const VsProfile 
     return reference;
 }
 
+static void name_dockerfile(VsForeign *foreign, const VsRequest *request, VsProblems *problems)
+{
+    foreign->dockerfile = vs_typed_path(request->dockerfile, NULL);
+
+    g_autofree char *folder = request->context ? vs_typed_path(request->context, NULL)
+                                               : g_path_get_dirname(foreign->dockerfile);
+    if (!g_file_test(foreign->dockerfile, G_FILE_TEST_IS_REGULAR))
+        vs_problem(problems, (VsPlace){"--dockerfile"}, "%s is not a file\n  name the Dockerfile",
+                   vs_quoted(problems, request->dockerfile));
+    else if (!g_file_test(folder, G_FILE_TEST_IS_DIR))
+        vs_problem(problems, (VsPlace){"--context"}, "%s is not a folder\n  check the path",
+                   vs_quoted(problems, folder));
+    vs_note_path(problems, foreign->dockerfile, true);
+    vs_note_path(problems, folder, false);
+    foreign->context = realpath(folder, NULL);
+}
+
+static void take_build_options(VsForeign *foreign, const VsRequest *request, VsProblems *problems)
+{
+    const char *unused = request->context && !request->dockerfile ? "--context"
+                         : foreign->dockerfile                    ? NULL
+                         : request->target                        ? "--target"
+                         : request->build_args                    ? "--build-arg"
+                                                                  : NULL;
+
+    if (unused)
+        vs_problem(problems, (VsPlace){unused},
+                   "it is for a Dockerfile\n  add --dockerfile FILE, or leave it out");
+    if (request->target) {
+        g_free(foreign->target);
+        foreign->target = g_strdup(request->target);
+    }
+    for (char **entry = request->build_args; entry && *entry; entry++) {
+        g_auto(GStrv) parts = g_strsplit(*entry, "=", 2);
+
+        if (parts[0] && *parts[0] && parts[1])
+            foreign->arguments = g_environ_setenv(foreign->arguments, parts[0], parts[1], true);
+        else
+            vs_problem(problems, (VsPlace){"--build-arg"},
+                       "%s has no name or no value\n  write --build-arg NAME=VALUE",
+                       vs_quoted(problems, *entry));
+    }
+}
+
+/* Whether there is a foreign root. An option wins over the profile. */
+static bool name_root(VsSpec *spec, VsForeign *foreign, const VsRequest *request,
+                      const VsProfile *profile, VsProblems *problems)
+{
+    bool wants_devcontainer = request->devcontainer || request->devcontainer_file;
+    bool has_own = request->image || request->dockerfile || wants_devcontainer;
+
+    if (!!request->image + !!request->dockerfile + wants_devcontainer > 1 ||
+        (spec->parent_disk && (has_own || profile->image)))
+        vs_problem(problems, (VsPlace){request->image ? "--image" : "the options"},
+                   "a run has one of an image, a Dockerfile, a dev container and a parent disk\n"
+                   "  leave the others out");
+    else if (wants_devcontainer)
+        return vs_devcontainer_read(spec, request, foreign, problems);
+    else if (request->dockerfile)
+        name_dockerfile(foreign, request, problems);
+    else if (request->image || profile->image)
+        foreign->reference = read_reference(request, profile, problems);
+    return has_own || profile->image;
+}
+
 void vs_spec_foreign(VsSpec *spec, const VsRequest *request, const VsProfile *profile,
                      VsProblems *problems)
 {
+    VsForeign *foreign = g_new0(VsForeign, 1);
+    bool is_named = name_root(spec, foreign, request, profile, problems);
+
+    take_build_options(foreign, request, problems);
+    if (request->entrypoint && !is_named)
+        vs_problem(problems, (VsPlace){"--entrypoint"},
+                   "it replaces an image's ENTRYPOINT, and no image is named\n"
+                   "  add --image, or give the command after --");
     spec->account = (VsAccountPayload)VS_SANDBOX_ACCOUNT;
-    if (!request->image && !profile->image) {
-        if (request->entrypoint)
-            vs_problem(problems, (VsPlace){"--entrypoint"},
-                       "it replaces an image's ENTRYPOINT, and no image is named\n"
-                       "  add --image, or give the command after --");
+    if (!is_named) {
+        vs_foreign_free(foreign);
         return;
     }
-    if (spec->parent_disk)
-        vs_problem(problems, (VsPlace){"--parent-disk"},
-                   "a run has either an image or a parent disk\n  leave one out");
 
-    VsForeign foreign = {.reference = read_reference(request, profile, problems),
-                         .entrypoint = request->entrypoint,
-                         .bare_command = profile->command || request->shell != VS_SHELL_NONE,
-                         .prefers_own = request->shell == VS_SHELL_FALLBACK};
-    spec->foreign = g_memdup2(&foreign, sizeof foreign);
+    /* A dev container's own command only keeps it alive, unless its file says otherwise. */
+    const json_t *settings = spec->devcontainer ? spec->devcontainer->settings : NULL;
+    bool overrides = settings && !json_is_false(json_object_get(settings, "overrideCommand"));
+    foreign->entrypoint = request->entrypoint ?: overrides ? "" : NULL;
+    foreign->bare_command = profile->command || request->shell != VS_SHELL_NONE;
+    foreign->prefers_own = request->shell == VS_SHELL_FALLBACK;
+    spec->foreign = foreign;
     spec->policy.substrate = VS_SUBSTRATE_VM;
 }
 
@@ -50,6 +122,10 @@ void vs_foreign_free(VsForeign *foreign)
     if (!foreign)
         return;
     vs_oci_reference_free(foreign->reference);
+    g_free(foreign->dockerfile);
+    free(foreign->context);
+    g_free(foreign->target);
+    g_strfreev(foreign->arguments);
     vs_image_free(foreign->root);
     g_strfreev(foreign->env);
     g_free(foreign);
@@ -103,7 +179,7 @@ static void take_command(VsSpec *spec, const VsOciConfig *config)
     char *const *entrypoint = foreign->entrypoint ? replaced : config->entrypoint;
     char *const *cmd = foreign->entrypoint ? replaced + 1 : config->cmd;
     bool is_own = !*spec->command || (foreign->prefers_own && (*entrypoint || *cmd));
-    bool is_bare = !is_own && foreign->bare_command && !foreign->entrypoint;
+    bool is_bare = !is_own && foreign->bare_command && !*replaced;
     bool moves = spec->workspace && !is_own;
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
 
@@ -129,8 +205,10 @@ bool vs_spec_adopt_image(VsSpec *spec, VsImage *root, GError **error)
     foreign->root = root;
 
     const char *name = vs_json_string(oci_of(foreign), "reference");
+    g_autoptr(json_t) layers =
+        spec->devcontainer ? vs_devcontainer_layers(spec->devcontainer, oci_of(foreign)) : NULL;
     g_autoptr(VsOciConfig) config =
-        vs_oci_config_read(oci_of(foreign), spec->root ? "0" : NULL, error);
+        vs_oci_config_read(oci_of(foreign), spec->root ? "0" : vs_devcontainer_user(layers), error);
     if (!config) {
         g_prefix_error(error, "the image %s: ", name);
         return false;
@@ -141,13 +219,15 @@ bool vs_spec_adopt_image(VsSpec *spec, VsImage *root, GError **error)
     for (const char *const *folder = (const char *[]){"/in", "/out", NULL}; *folder; folder++)
         if (has_filled(foreign, *folder))
             vs_say("the sandbox's %s hides the files that the image has there", *folder);
-    return true;
+    return !layers || vs_devcontainer_adopt(spec, layers, error);
 }
 
 json_t *vs_foreign_describe(const VsForeign *foreign)
 {
     if (!foreign)
         return json_null();
-    return json_pack("{so sO?}", "reference", vs_json_text(foreign->reference->text), "digest",
+    return json_pack("{so so sO?}", "reference",
+                     vs_json_text(foreign->reference ? foreign->reference->text : NULL),
+                     "dockerfile", vs_json_text(foreign->dockerfile), "digest",
                      json_object_get(oci_of(foreign), "digest"));
 }

@@ -246,9 +246,10 @@ void vs_spec_workspace(VsSpec *spec, const VsRequest *request, const VsProfile *
 {
     const VsPlace place = {"--history"};
     const char *history = request->history ?: profile->lacks_history ? "none" : "full";
-    bool wanted = request->workspace || (profile->workspace && !request->describing);
+    bool wanted =
+        request->workspace || ((profile->workspace || spec->devcontainer) && !request->describing);
 
-    spec->wants_workspace = profile->workspace;
+    spec->wants_workspace = profile->workspace || spec->devcontainer;
     if (wanted)
         spec->workspace = resolve_workspace(request->workspace, problems);
     spec->history = g_str_equal(history, "full");

@@ -7,7 +7,7 @@
 #include "backends/registry/registry.h"
 #include "engine/spec/build.h"
 #include "engine/spec/bundles.h"
-#include "engine/spec/foreign.h"
+#include "engine/spec/devcontainer.h"
 #include "engine/spec/inputs.h"
 #include "engine/spec/lookup.h"
 #include "engine/spec/options.h"
@@ -255,6 +255,7 @@ VsSpec *vs_spec_make(const VsRequest *request, GError **error)
     vs_spec_build(spec, profile, problems);
     merge_workload(spec, profile, options);
     vs_spec_inputs(spec, layers, include, problems);
+    vs_devcontainer_merge(spec, problems);
     apply_settings(spec, request, profile, !request->describing && !options->command, problems);
     if (!vs_problems_check(problems, error))
         return NULL;
@@ -305,6 +306,7 @@ void vs_spec_free(VsSpec *spec)
     if (!spec)
         return;
     vs_foreign_free(spec->foreign);
+    vs_devcontainer_free(spec->devcontainer);
     g_free(spec->profile);
     g_free(spec->profile_path);
     g_free(spec->description);

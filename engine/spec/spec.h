@@ -26,7 +26,9 @@ typedef enum {
 typedef struct {
     char *tier, *profile, *timeout, *memory, *cpus, *disk, *workspace, *history, *prompt;
     char *name, *parent_disk, *stop_timeout, *release;
-    char *image, *entrypoint;
+    char *image, *entrypoint, *dockerfile, *context, *target, *devcontainer_file;
+    GStrv build_args;
+    gboolean devcontainer;
     GStrv inputs, include, env, packages, packs, bundles, allow, allow_local, secrets;
     GStrv no_packs, settings, command, publish, yara;
     VsHypervisor hypervisor;
@@ -74,6 +76,7 @@ typedef struct {
     bool may_publish, may_revert;
 } VsTierPolicy;
 
+typedef struct VsDevcontainer VsDevcontainer;
 typedef struct VsForeign VsForeign;
 typedef struct VsBuild VsBuild;
 typedef struct VsPackSet VsPackSet;
@@ -101,8 +104,9 @@ typedef struct {
 
     const VsPackEngine *engine; /* of containers, from one of the packs; or NULL */
 
-    VsAccountPayload account; /* whom it runs as, unless as root */
-    VsForeign *foreign;       /* NULL when the root is one of ours */
+    VsAccountPayload account;     /* whom it runs as, unless as root */
+    VsDevcontainer *devcontainer; /* or NULL */
+    VsForeign *foreign;           /* NULL when the root is one of ours */
 
     GPtrArray *inputs;    /* of VsInput */
     char *workspace;      /* a folder: absolute, with links resolved; or NULL */
@@ -145,6 +149,7 @@ typedef struct {
 
     /* For a builder VM. */
     const VsImage *builder_image;
+    const char *project; /* the run's workspace, whose stored grants count; or NULL */
     bool packs_layer;
 
     /* Set by binding. */

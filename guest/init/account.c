@@ -60,7 +60,18 @@ bool vs_account_prepare(uint32_t start_flags)
     if (account.has_work && !(start_flags & VS_START_HAS_WORKSPACE) && umount("/work") != 0)
         return vs_cannot("uncover", "the image's /work");
     make_folders(account.home);
-    make_folders(account.folder);
+    return !vs_failure();
+}
+
+bool vs_account_place_workspace(void)
+{
+    if (*account.workspace) {
+        make_folders(account.workspace);
+        if (mount("/work", account.workspace, NULL, MS_BIND | MS_REC, NULL) != 0)
+            return vs_cannot("mount the workspace at", account.workspace);
+    }
+    if (is_foreign)
+        make_folders(account.folder);
     return !vs_failure();
 }
 

@@ -172,7 +172,8 @@ static void start(Init *init, const VsStartPayload *payload)
     if ((init->in_vm && !vs_machine_personalise(payload)) || !vs_account_prepare(flags) ||
         !prepare_system(init) || !vs_workspace_attach(init->in_vm, flags) ||
         !vs_kept_attach(&init->kept, vs_account(command->as_root)->uid) ||
-        !prepare_network(init, flags) || (command->traced && !vs_trace_open(command, payload)) ||
+        !vs_account_place_workspace() || !prepare_network(init, flags) ||
+        (command->traced && !vs_trace_open(command, payload)) ||
         (flags & VS_START_PACKS_LAYER && !vs_layer_begin()) ||
         (init->workload = vs_workload_start(command, &init->streams)) < 0) {
         report_failure(init);

@@ -176,7 +176,8 @@ typedef struct {
     uint32_t has_work; /* the image has files in /work, which only a workspace may hide */
     char name[64];     /* empty if it has none */
     char home[VS_ACCOUNT_PATH_SIZE];
-    char folder[VS_ACCOUNT_PATH_SIZE]; /* where commands begin */
+    char folder[VS_ACCOUNT_PATH_SIZE];    /* where commands begin */
+    char workspace[VS_ACCOUNT_PATH_SIZE]; /* a second place for /work, or empty */
 } VsAccountPayload;
 
 /* The account that workloads run as, in our own images. */

@@ -46,7 +46,7 @@ bool vs_sha256_file(const char *path, char hex[VS_SHA256_HEX_SIZE], GError **err
     return true;
 }
 
-char *vs_cache_key(const char *text)
+char *vs_long_cache_key(const char *text)
 {
     char hex[VS_SHA256_HEX_SIZE];
     VsSha256 hash;
@@ -54,5 +54,12 @@ char *vs_cache_key(const char *text)
     vs_sha256_begin(&hash);
     vs_sha256_add(&hash, text, strlen(text));
     vs_sha256_end(&hash, hex);
-    return g_strndup(hex, 16);
+    return g_strndup(hex, 32);
+}
+
+char *vs_cache_key(const char *text)
+{
+    g_autofree char *key = vs_long_cache_key(text);
+
+    return g_strndup(key, 16);
 }

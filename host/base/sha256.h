@@ -20,3 +20,5 @@ bool vs_sha256_file(const char *path, char hex[VS_SHA256_HEX_SIZE], GError **err
 
 /* A short name for a cache entry: the first 16 digits of the text's hash. */
 char *vs_cache_key(const char *text);
+/* The first 32, where a stranger chooses the text and could search for another entry's name. */
+char *vs_long_cache_key(const char *text);

@@ -35,8 +35,17 @@ static bool show_to_cell(VsCell *cell, const char *path, const char *target, uin
 static bool read_facts(int fd, json_t **facts, GError **error)
 {
     off_t size = lseek(fd, 0, SEEK_END);
+    g_autoptr(json_t) given =
+        size <= LARGEST_FACTS && lseek(fd, 0, SEEK_SET) == 0 ? json_loadfd(fd, 0, NULL) : NULL;
+    const json_t *filled = json_object_get(given, "filled");
 
-    *facts = size <= LARGEST_FACTS && lseek(fd, 0, SEEK_SET) == 0 ? json_loadfd(fd, 0, NULL) : NULL;
+    /* They are stored, so they keep no shape of the helper's choosing. */
+    *facts = given ? json_pack("{ss ss s[s*s*s*]}", "passwd", vs_json_string(given, "passwd"),
+                               "group", vs_json_string(given, "group"), "filled",
+                               json_string_value(json_array_get(filled, 0)),
+                               json_string_value(json_array_get(filled, 1)),
+                               json_string_value(json_array_get(filled, 2)))
+                   : NULL;
     return *facts || vs_fail(error, "the helper that unpacks layers gave no answer");
 }
 

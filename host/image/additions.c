@@ -88,7 +88,7 @@ char *vs_additions_key(const VsAdditions *additions, const char *base)
     for (guint i = 0; i < additions->npm->len; i++)
         json_object_set_new(identity, additions->npm->pdata[i], json_true());
     g_autofree char *text = json_dumps(identity, JSON_COMPACT | JSON_SORT_KEYS);
-    return vs_cache_key(text);
+    return vs_long_cache_key(text);
 }
 
 /* A later member replaces an earlier one. */

@@ -37,12 +37,18 @@ static bool finish(const char *folder, const char *key, json_t *manifest, char *
                                                sha256, "size", (json_int_t)status.st_size, "built",
                                                vs_json_time(g_get_real_time())));
 
+    /* Those of the images below it come first, for an export. */
+    json_t *keys = json_copy(json_object_get(manifest, "keys")) ?: json_array();
+    json_array_append_new(keys, json_string(key));
+    json_object_set_new(manifest, "keys", keys);
+
     /* Two foreign images may have the same files, and differ in their manifests. */
     g_autofree char *both = g_strconcat(sha256, key,
                                         vs_json_string(json_object_get(manifest, "oci"), "digest"),
                                         NULL),
-                    *mixed = vs_cache_key(both);
-    *name = g_strndup(json_is_true(json_object_get(manifest, "foreign")) ? mixed : sha256, 12);
+                    *mixed = vs_long_cache_key(both);
+    *name = json_is_true(json_object_get(manifest, "foreign")) ? g_strdup(mixed)
+                                                               : g_strndup(sha256, 12);
     return vs_store_json(manifest_path, manifest, error);
 }
 
@@ -104,6 +110,11 @@ VsImage *vs_image_make(const VsImageOrder *order, GError **error)
     if (entry && !(image = open_image(entry)))
         vs_fail(error, "the guest image was damaged as it was built\n  try again");
     return image;
+}
+
+VsImage *vs_image_cached(const char *key)
+{
+    return open_image(vs_cache_find(VS_IMAGE_CACHE, key));
 }
 
 VsImage *vs_image_hold(const VsImage *image, GError **error)

@@ -31,6 +31,8 @@ typedef struct {
 /* Finds the image, or has it filled. */
 VsImage *vs_image_make(const VsImageOrder *order, GError **error);
 
+/* NULL if it has not been made. */
+VsImage *vs_image_cached(const char *key);
 /* The same image, for another holder. */
 VsImage *vs_image_hold(const VsImage *image, GError **error);
 

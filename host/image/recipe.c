@@ -113,6 +113,12 @@ static bool check_user(GError **error)
 
 bool vs_recipe_check_user(GError **error)
 {
+    g_autofree char *apt = vs_tool_find("apt-get");
+
+    if (!apt)
+        return vs_fail(error,
+                       "building the kernel or a Debian image takes apt, which this host lacks\n"
+                       "  bring them from another host, with voidseal image export and image load");
     if (!vs_host_has(VS_HOST_DEBIAN_KEYRING))
         return vs_fail_missing(error, "Debian's archive keyring", "debian-archive-keyring");
     return check_user(error);

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "guest/wire/io.h"
+#include "host/oci/document.h"
 #include "host/oci/reference.h"
 
 #define MOST_INDEXES 4
@@ -40,7 +41,6 @@ static json_t *read_document(int fd, const char *what, const char *hex, GError *
 {
     vs_autofd int file = fd;
     g_autofree guchar *text = g_malloc(VS_OCI_LARGEST_DOCUMENT + 1);
-    json_error_t why;
 
     if (file < 0)
         return NULL;
@@ -57,9 +57,9 @@ static json_t *read_document(int fd, const char *what, const char *hex, GError *
                          what),
                NULL;
 
-    json_t *document = json_loadb((const char *)text, size, 0, &why);
+    json_t *document = vs_oci_document_parse(text, size, error);
     if (!document)
-        vs_refuse(error, "its %s is not JSON: %s", what, why.text);
+        g_prefix_error(error, "its %s: ", what);
     return document;
 }
 

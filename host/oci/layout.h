@@ -5,11 +5,10 @@
 #include "host/base/error.h"
 #include "host/base/json.h"
 
-#define VS_OCI_LARGEST_DOCUMENT (4 << 20)
 #define VS_OCI_MOST_LAYERS 256
 
-/* Finds the image that has the name `member`, or the only one. Returns its "digest", its "config"
- * document, and its "layers", each with a valid "digest" and a "size". */
+/* Finds the image that has the name `member`, or the only one. Returns its "digest", an excerpt of
+ * its "config", and its "layers", each with a valid "digest" and a "size". */
 json_t *vs_oci_layout_read(int folder, const char *member, GError **error);
 
 /* A regular file inside the folder, or -1. */

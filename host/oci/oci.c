@@ -103,7 +103,7 @@ static char *key_of(const VsOciPull *pull)
             source->path, source->transport == VS_OCI_LAYOUT ? "index.json" : NULL, NULL);
         vs_append_file_stamp(text, file);
     }
-    return vs_cache_key(text->str);
+    return vs_long_cache_key(text->str);
 }
 
 VsImage *vs_oci_get(const VsOciPull *pull, GError **error)
@@ -118,18 +118,11 @@ VsImage *vs_oci_get(const VsOciPull *pull, GError **error)
     return image;
 }
 
-static bool decline(G_GNUC_UNUSED const char *volume, G_GNUC_UNUSED json_t *manifest,
-                    G_GNUC_UNUSED void *data, G_GNUC_UNUSED GError **error)
-{
-    return false;
-}
-
 VsImage *vs_oci_find(const VsOciPull *pull)
 {
     g_autofree char *key = key_of(pull);
-    g_autoptr(VsCacheEntry) entry = vs_cache_find(VS_IMAGE_CACHE, key);
 
-    return entry ? vs_image_make(&(VsImageOrder){.key = key, .fill = decline}, NULL) : NULL;
+    return vs_image_cached(key);
 }
 
 void vs_oci_sweep(void)

@@ -1,5 +1,5 @@
 /* OCI images as guest images. The manifest of one has "oci": its "reference", its "digest", its
- * "layers" and "config" as the image gave them, and the facts of host/flatten/flatten.h. */
+ * "layers" and "config" as in host/oci/layout.h, and the facts of host/flatten/flatten.h. */
 #pragma once
 
 #include "host/image/image.h"

@@ -11,7 +11,7 @@
 #include "host/base/sha256.h"
 #include "host/cell/cell.h"
 #include "host/oci/blobs.h"
-#include "host/oci/layout.h"
+#include "host/oci/document.h"
 #include "host/oci/login.h"
 #include "host/store/files.h"
 

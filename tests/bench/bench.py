@@ -18,6 +18,7 @@ from typing import Callable
 sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 
 import guest_egress  # noqa: E402
+import images  # noqa: E402
 import quarantine  # noqa: E402
 import screening  # noqa: E402
 import workspace as workspace_timing  # noqa: E402
@@ -291,7 +292,7 @@ def layers(bench: Bench) -> None:
 
 GROUPS = [warm, debvm, standby, cold, container, staging, results, stdout, memory, crowd,
           execute, workspace, history, tier_2, layers, quarantine.pages, screening.rows,
-          egress, proxy, body_rules]
+          images.image_run, images.image_import, egress, proxy, body_rules]
 
 
 def main() -> int:

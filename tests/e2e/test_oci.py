@@ -1,7 +1,9 @@
 """Foreign images on real VMs."""
 import pytest
 from arming import arm
+from harness import Voidseal
 from oci_images import Image, Registry, busybox, folder, forget, member, tar, tool
+from simulated_hosts import lacks, with_mounts
 
 WHO = r"""
 #include <stdio.h>
@@ -36,7 +38,7 @@ def test_a_static_busybox_runs_as_its_configuration_says(voidseal, tmp_path):
         assert result.out.splitlines() == [
             "uid=1234(app) gid=2345(app) groups=50(staff)", "/srv/app",
             "/home/app /x:/opt/bin:/bin image ours", "the image's"], result.err
-        assert result.report["oci"] == {"reference": name, "digest": registry.digest(name)}
+        assert result.report["oci"]["digest"] == registry.digest(name)
         assert result.report["backend"] == "libvirt" and result.report["seal"]["sealed"]
 
     (tmp_path / "project").mkdir()
@@ -96,3 +98,26 @@ def test_a_debian_image_reaches_an_inspected_host(voidseal, internet, tmp_path):
     image.configure(user="nobody")
     result = voidseal("--image", image.reference, *fetch)
     assert result.out.startswith("nobody\n") and result.out.endswith("published\n"), result.err
+
+
+@pytest.mark.slow
+def test_a_host_without_apt_runs_what_was_exported_and_oci_images(voidseal, tmp_path):
+    exported = voidseal("image", "export", "moved.tar")
+    assert exported.returncode == 0, exported.err
+    assert "cannot create" in voidseal("image", "export", "moved.tar").err
+    image = app_image(tmp_path).reference
+
+    other = Voidseal(tmp_path / "other", cache=None)
+    with_mounts(other, "; ".join(map(lacks, ["apt-get", "mmdebstrap", "dpkg"])))
+    assert "image export and image load" in other("--image", image).err
+    assert "does not match" in other("image", "load", "moved.tar", "--sha256", "0" * 64).err
+    assert not list(other.home.glob("cache/kernels/*/"))
+    loaded = other("image", "load", "moved.tar", "--sha256", exported.out.strip())
+    assert loaded.returncode == 0, loaded.err
+    (tmp_path / "moved.tar").unlink()
+
+    quickly = ["--accel=tcg", "--cold"]
+    assert other("--image", image, *quickly, "--", "id -un").out == "app\n"
+    own = other.shell("id -un", *quickly)
+    assert (own.out, own.report["image"]) == ("sandbox\n", voidseal("image", "build").out.strip())
+    assert "apt" in other("--package=nano", "--", "true").err

@@ -1,6 +1,7 @@
 """What becomes of an image's bytes and settings on the host. The fake backend runs nothing."""
 import base64
 import gzip
+import hashlib
 import json
 import os
 import subprocess
@@ -59,7 +60,8 @@ def test_layers_whiteouts_and_owners(voidseal, tmp_path):
         tar(member(".wh.gone"), member("opaque/both/new"), member("opaque/.wh..wh..opq"),
             member("kept", "second"), member("lib/through", "3"), folder("was-file"),
             member("was-folder", "4"), member("same"), member(".wh.same"), member(".wh.absent")))
-    assert take(voidseal, image.reference) == {"reference": image.reference, "digest": image.digest}
+    assert take(voidseal, image.reference) == {
+        "reference": image.reference, "dockerfile": None, "digest": image.digest}
 
     found = contents(voidseal)
     assert not [name for name in found if name.startswith("gone") or ".wh." in name]
@@ -142,6 +144,31 @@ def test_a_wrong_digest_is_refused(voidseal, tmp_path, part):
     take(voidseal, image.reference)
 
 
+def reconfigure(image, text):
+    def store(content):
+        digest = "sha256:" + hashlib.sha256(content.encode()).hexdigest()
+        image.blob(digest).write_text(content)
+        return {"digest": digest, "size": len(content)}
+
+    manifest = {**image.manifest, "config": store(text)}
+    (image.layout / "index.json").write_text(
+        json.dumps({"schemaVersion": 2, "manifests": [store(json.dumps(manifest))]}))
+    return f"oci:{image.layout}"
+
+
+def test_only_known_settings_are_stored_under_a_long_id(voidseal, tmp_path):
+    nest = "[" * 2000 + ",".join("0" * 20000) + "]" * 2000
+    for number, (settings, why) in enumerate([(f'{{"Env": {nest}}}', "Env has the wrong type"),
+                                              ('{"User": "%s"}' % ("a" * (1 << 20)), "over 1 MiB"),
+                                              ("{", "not JSON")]):
+        image = Image(tmp_path / str(number))
+        assert why in refusal(voidseal, reconfigure(image, f'{{"config": {settings}}}'))
+    take(voidseal, reconfigure(Image(tmp_path / "image"), f'{{"config": {{"Other": {nest}}}}}'))
+    paths = list(voidseal.home.glob("cache/images/*/manifest.json"))
+    assert paths and all(path.stat().st_size < 4096 and len(path.parent.name) == 32
+                         for path in paths)
+
+
 def test_a_layout_cannot_name_the_hosts_files(voidseal, tmp_path):
     image = Image(tmp_path / "image", ACCOUNTS)
     blob = image.blob(image.manifest["layers"][0]["digest"])
@@ -163,7 +190,7 @@ def test_a_registry_is_pinned_cached_by_layer_and_checked(voidseal, tmp_path):
         flip(registry.blob(shared))
         assert "digest" in refusal(voidseal, name).lower()
         flip(registry.blob(shared))
-        assert take(voidseal, name) == {"reference": name, "digest": first}
+        assert take(voidseal, name) == {"reference": name, "dockerfile": None, "digest": first}
         downloads = registry.downloads(shared)
         assert downloads
 
@@ -248,7 +275,7 @@ def test_names_are_completed_as_in_docker_and_a_dry_run_pulls_nothing(voidseal):
                         ("registry:5000/app", "registry:5000/app:latest"),
                         (f"example.com/a/b:c@{digest}", f"example.com/a/b@{digest}")]:
         plan = voidseal.json("--backend=fake", "--dry-run", "--image", typed)
-        assert plan["oci"] == {"reference": full, "digest": None}
+        assert plan["oci"] == {"reference": full, "dockerfile": None, "digest": None}
     assert not (voidseal.home / "cache").exists()
 
 

@@ -3,6 +3,7 @@ import base64
 import json
 import shutil
 import struct
+import tarfile
 from pathlib import Path
 
 from findings import FINDINGS
@@ -283,6 +284,38 @@ def profile():
                 "name: t\ntier: 2\nallow: [a.test]\nsecrets: [KEY]\npacks: [gitub]\n",
                 head + "substrate: container\nmemroy: 1\ninputs: [.env]\nname: u\n",
                 head + "a: &a [1, 1]\nb: &b [*a, *a]\nc: [*b, *c]\n", head + "\ta: [\n---\nb"]]
+
+
+def layer():
+    def member(name, kind=b"0", data=b"", **fields):
+        info = tarfile.TarInfo(name)
+        for field, value in {"type": kind, "size": len(data), **fields}.items():
+            setattr(info, field, value)
+        return info.tobuf(tarfile.PAX_FORMAT) + data + bytes(-len(data) % 512)
+
+    opaque = {"SCHILY.xattr.trusted.overlay.opaque": "y", "SCHILY.xattr.security.capability": "a"}
+    return [member("a/b", data=b"c") + member("l", b"2", linkname="../a") + member("l/.wh.b"),
+            member("a/b") + member("h", b"1", linkname="a/b") + member("a/.wh..wh..opq"),
+            member("a", b"5", pax_headers=opaque) + member("d", b"3") + member("p", b"6")], [
+            member("../a"), member("a", size=1 << 30), member("h", b"1", linkname="none"),
+            member("l", b"2", linkname="l") + member("l/a")]
+
+
+def dockerfile():
+    return [b"ARG A=1 B='x y'\nFROM --platform=$BUILDOS a.test:5000/b:${A:-2}${C+d} AS one\n"
+            b"COPY --chown=1 a/*.c ../b /c\nFROM one\nCOPY --from=0 / /\nADD [\"a b\", \"c\"]\n",
+            b"# escape=`\nFROM `\n x@sha256:" + b"a" * 64 + b"\nRUN --mount=from=oci:y:z <<-'E'\n"
+            b"FROM z\n\tE\nRUN --mount=type=bind,source=$A b\n"], [
+            b"a/**/b\n**.c\n!a/[bc]?\n# d\n", b"a\n/a/b/\n"]
+
+
+def devcontainer():
+    return [b'// a\n{"image": "a/*b*/", /* c */ "forwardPorts": [1, "a:2",], "mounts": [1],}',
+            b'{"build": {"args": {"A": "${localEnv:A}${localEnv:B:c}${d}"}}, '
+            b'"overrideCommand": true, "onCreateCommand": {"a": "b\\"", "c": ["d"]}}',
+            b'{"passwd": "a:x:1:2::/h:\\n", "group": "g:x:3:a,b", "config": {"config": {"User": '
+            b'"a:g", "Env": ["HOME=/x"], "Entrypoint": [""], "Cmd": ["a"], "WorkingDir": "b"}}}'], [
+            b'{"image": 1}', b"{,}", b"{/* a"]
 
 
 def write_seeds(target, folder):
