@@ -21,6 +21,7 @@ PARSERS_frames := $(addprefix guest/wire/,link link_connection queue event) engi
 PARSERS_outbox := guest/wire/outbox $(addprefix host/extract/,extract links records)
 PARSERS_disarm := $(addprefix host/disarm/,reply safe_name inert_text table)
 PARSERS_compare := $(addprefix host/screen/compare/,words index readers json table search)
+PARSERS_identify := guest/quarantine/identify guest/quarantine/text
 PARSERS_git := $(addprefix host/workspace/helper/,guest_refs object_text)
 PARSERS_layer := $(addprefix host/flatten/helper/,layer tree)
 PARSERS_dockerfile := $(addprefix host/dockerfile/,scan patterns) host/oci/reference

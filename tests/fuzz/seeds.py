@@ -1,9 +1,11 @@
 """What each target starts from: inputs that its parser accepts, and some that it must refuse."""
 import base64
+import io
 import json
 import shutil
 import struct
 import tarfile
+import zipfile
 from pathlib import Path
 
 from findings import FINDINGS
@@ -183,6 +185,29 @@ def disarm():
             '../con/-a  b./com1.csv\n\ufeffsep=x\r\n"=1";-5,0+f(x)\t+$1e3%,"-1,5", ＠a\r'.encode(),
             'é\u202e.json\nID;"a\n""b", -\x7f\33[2J\u2066,-1, 2 -a()'.encode()], [
             b"\1" + file(b"a", frame(2, b"\xc3")), b"\0" + file(b"a", frame(3, raster)) + finished]
+
+
+def identify():
+    def zipped(method, *members):
+        data = io.BytesIO()
+        with zipfile.ZipFile(data, "w") as archive:
+            for name, text in members:
+                archive.writestr(zipfile.ZipInfo(name), text, method)
+        return data.getvalue()
+
+    def compound(*streams):
+        head = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1".ljust(30, b"\0") + b"\x09"
+        return head.ljust(512, b"\0") + "\0".join(streams).encode("utf-16le").ljust(512, b"\0")
+
+    sheet = [("META-INF/manifest.xml", ""),
+             ("mimetype", "application/vnd.oasis.opendocument.spreadsheet")]
+    return [zipped(zipfile.ZIP_STORED, *sheet), zipped(zipfile.ZIP_DEFLATED, *sheet),
+            zipped(zipfile.ZIP_STORED, ("word/document.xml", "")), compound("WordDocument"),
+            compound("__substg1.0_0037001F"), b"\x7fELF\2", b"\0\0\0\x18ftypavif", b"\1 %PDF-1.4",
+            b"P1\n# made up\n2 1\n0 1\n", b"P5 1 1 255 \0", "é漢😀".encode(), b"\xc8\xec\xff;1\n",
+            '\ufeff<?xml?><!DOCTYPE svg [<!-- a -->]><svg/>'.encode(), "a".encode("utf-16"),
+            b"From a\nFrom: a\n b\nMIME-Version: 1.0\n\n", b"From: a\nContent-Type: b\n\n"], [
+            b"\0\1\2", "a".encode("utf-16le"), compound("Other")]
 
 
 def inventory():
