@@ -242,6 +242,16 @@ def execute(bench: Bench) -> None:
     bench.at_most("`exec RUN -- true`", ours, "a warm run", theirs, 0.33)
 
 
+def plain_pdf(bench: Bench) -> None:
+    case, jobs = "`disarm`, a PDF of 3 pages", quarantine.plain_pdf_jobs(bench)
+    if jobs[1:]:
+        ours, theirs = medians(5, *jobs)
+        bench.at_most(case, ours, "the build in `BESIDE`", theirs, 1.1)
+    else:
+        ours, theirs = medians(5, jobs[0], bench.run("--tier", 1, "--", "true"))
+        bench.figure(case, show(ours), "a warm run", show(theirs), ours / theirs)
+
+
 def egress(bench: Bench) -> None:
     ours, raw = [], []
     for turn in range(3):
@@ -292,7 +302,7 @@ def layers(bench: Bench) -> None:
 
 GROUPS = [warm, debvm, standby, cold, container, staging, results, stdout, memory, crowd,
           execute, workspace, history, tier_2, layers, quarantine.pages, screening.rows,
-          images.image_run, images.image_import, egress, proxy, body_rules]
+          plain_pdf, images.image_run, images.image_import, egress, proxy, body_rules]
 
 
 def main() -> int:

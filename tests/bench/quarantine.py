@@ -1,10 +1,14 @@
-"""Times quarantine: a Tier 2 run beside a Tier 1 run, and a long PDF beside a short one.
+"""Times quarantine: a Tier 2 run beside a Tier 1 run, a long PDF beside a short one, and a plain
+PDF beside the same in the build of voidseal that $BESIDE names.
 
-These are groups of bench.py: make bench CASES="tier_2 pages"
+These are groups of bench.py: make bench CASES="tier_2 pages plain_pdf"
 """
+import os
 import shutil
 import time
+from pathlib import Path
 
+from harness import SHARED_CACHE, Voidseal
 from quarantined import disarm_watching_memory
 from specimens import book
 
@@ -21,6 +25,27 @@ def one_text_file(bench, tier):
 
     job()
     return job
+
+
+def plain_pdf_jobs(bench):
+    """Ours, and the other build's if there is one. The first run of each builds its images."""
+    source, out = bench.folder / "plain.pdf", bench.folder / "out"
+    source.write_bytes(book(3))
+    builds = [bench.voidseal]
+    if other := os.environ.get("BESIDE"):
+        cache = Path(other).resolve().with_name(SHARED_CACHE.name)
+        builds.append(Voidseal(bench.folder / "beside", Path(other).resolve(), cache))
+
+    def job_of(voidseal):
+        def job():
+            result = voidseal("disarm", source, "--out", out, timeout=1200)
+            assert result.returncode == 0 and (out / "plain.pdf").exists(), result.err
+            shutil.rmtree(out)
+
+        job()
+        return job
+
+    return [job_of(build) for build in builds]
 
 
 def measure_pages(bench, pages):
