@@ -137,7 +137,7 @@ def test_legacy_text_and_names_come_out_readable_and_a_guess_is_named(voidseal, 
     assert "koi8-r.csv (its encoding was guessed as KOI8-R)" in result.out
     assert "Счёт.txt (its name's encoding was guessed as IBM866)" in result.out
     assert result.out.count("guessed") == len(tables) + len(NAMES)
-    assert result.returncode == 1 and "UTF-16 text, it needs disarm --encoding" in result.out
+    assert result.returncode == 1 and "such as UTF-16, needs disarm --encoding" in result.out
 
 
 def test_mail_comes_out_as_its_text_and_its_attachments(voidseal, tmp_path):
