@@ -1,4 +1,4 @@
-"""Prints the index that this host's pip uses, and then where that index keeps its files."""
+"""Prints the indexes that this host's pip uses, and where they keep their files."""
 import sys
 
 try:
@@ -8,7 +8,9 @@ try:
 except ImportError:
     sys.exit("the pypi pack takes its index from this host's pip: sudo apt-get install python3-pip")
 
-index: str = create_command("install").parse_args([])[0].index_url
-print(index)
-if index.rstrip("/") == PyPI.simple_url:
-    print(f"https://{PyPI.file_storage_domain}")
+options = create_command("install").parse_args([])[0]
+print("index", options.index_url)
+for extra in options.extra_index_urls:
+    print("extra", extra)
+if PyPI.simple_url in (url.rstrip("/") for url in [options.index_url, *options.extra_index_urls]):
+    print("files", f"https://{PyPI.file_storage_domain}")

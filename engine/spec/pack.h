@@ -10,6 +10,7 @@
 
 /* In a variable or a file of a pack that has a registry, this stands for its setting. */
 #define VS_REGISTRY_MARK "${registry}"
+#define VS_EXTRA_REGISTRIES_MARK "${extra_registries}"
 
 typedef struct {
     const VsNode *path;

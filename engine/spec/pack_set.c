@@ -36,13 +36,17 @@ static bool claim(Merge *merge, const VsPack *pack, VsPlace place, const char *k
 /* NULL for a text that speaks of a registry which the run does not get. */
 static char *fill_in(const char *text, const VsPack *pack, const VsRegistry *registry)
 {
-    if (!pack->registry || !strstr(text, VS_REGISTRY_MARK))
+    bool wants_extra = strstr(text, VS_EXTRA_REGISTRIES_MARK);
+
+    if (!pack->registry || !(wants_extra || strstr(text, VS_REGISTRY_MARK)))
         return g_strdup(text);
-    if (!registry)
+    if (!registry || (wants_extra && !registry->extra))
         return NULL;
 
     GString *filled = g_string_new(text);
     g_string_replace(filled, VS_REGISTRY_MARK, registry->setting, 0);
+    if (wants_extra)
+        g_string_replace(filled, VS_EXTRA_REGISTRIES_MARK, registry->extra, 0);
     return g_string_free(filled, false);
 }
 

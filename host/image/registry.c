@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "host/base/json.h"
 #include "host/base/platform.h"
 #include "host/base/tool.h"
 #include "host/image/mirrors.h"
@@ -26,6 +27,7 @@ void vs_registry_free(VsRegistry *registry)
     if (!registry)
         return;
     g_free(registry->setting);
+    g_free(registry->extra);
     g_strfreev(registry->hosts);
     g_free(registry);
 }
@@ -92,66 +94,98 @@ static char *ask_apt(const char *release, GPtrArray *hosts, GError **error)
     return sources ? take_sources(sources->lines, hosts) : NULL;
 }
 
-/* The first address that the program prints is the setting; any others add only their hosts. */
-static char *ask_program(const char *const *argv, const char *tool, GPtrArray *hosts,
-                         GError **error)
+static GStrv ask_program(const char *const *argv, const char *tool, GError **error)
 {
     g_auto(GStrv) envp = g_get_environ();
     g_autofree char *text = vs_tool_capture(
         &(VsTool){.argv = argv, .package = tool, .envp = (const char **)envp}, error);
-    char *setting = NULL;
 
-    if (!text)
+    return text ? g_strsplit(text, "\n", -1) : NULL;
+}
+
+static char *no_registry(const char *tool, GError **error)
+{
+    vs_refuse(error, "this host's %s is not set to an http or https registry\n  see %s config list",
+              tool, tool);
+    return NULL;
+}
+
+/* To go on without it would have its private names asked of the public registry. */
+static char *unreachable(const char *tool, const char *what, GError **error)
+{
+    vs_refuse(error,
+              "this host's %s has %s that is not an http or https address, so a guest cannot use "
+              "it\n  serve it over HTTP, or take it out; see %s config list",
+              tool, what, tool);
+    return NULL;
+}
+
+/* npm prints KEY = "VALUE" for each setting in force, with *** for what looks like a credential. */
+static char *ask_npm(GPtrArray *hosts, GString *extra, GError **error)
+{
+    g_autofree char *npm = vs_operator_npm(error), *setting = NULL;
+    const char *argv[] = {npm,         "config",       "list", "--long", "--no-update-notifier",
+                          "--no-json", "--logs-max=0", NULL};
+    g_auto(GStrv) lines = npm ? ask_program(argv, "npm", error) : NULL;
+
+    if (!lines)
         return NULL;
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (char **line = lines; *line; line++) {
-        g_autofree char *address = take_address(*line, hosts);
-        setting = setting ?: g_steal_pointer(&address);
+        g_auto(GStrv) words = g_strsplit(*line, " = ", 2);
+        bool is_scope = **line == '@' && g_str_has_suffix(words[0], ":registry");
+
+        if (!is_scope && !g_str_has_prefix(*line, "registry = "))
+            continue;
+        g_autoptr(json_t) value = json_loads(words[1] ?: "", JSON_DECODE_ANY, NULL);
+        g_autofree char *address = take_address(json_string_value(value) ?: "", hosts);
+        if (is_scope && !address)
+            return unreachable("npm", "a scope's registry", error);
+        if (is_scope)
+            g_string_append_printf(extra, "%s=%s\n", words[0], address);
+        else if (!setting)
+            setting = g_steal_pointer(&address);
     }
-    if (!setting)
-        vs_refuse(error,
-                  "this host's %s is not set to an http or https registry\n  see %s config list",
-                  tool, tool);
-    return setting;
+    if (setting && strstr(setting, "***")) {
+        vs_refuse(error, "npm will not show its registry\n  if the address holds a credential, "
+                         "move that to an _auth or _authToken line; see npm help npmrc");
+        return NULL;
+    }
+    return g_steal_pointer(&setting) ?: no_registry("npm", error);
 }
 
-static char *ask_npm(GPtrArray *hosts, GError **error)
+static char *ask_pip(GPtrArray *hosts, GString *extra, GError **error)
 {
-    g_autofree char *npm = vs_operator_npm(error);
-    const char *argv[] = {npm, "config", "get", "registry", "--no-update-notifier", "--logs-max=0",
-                          NULL};
-    g_autoptr(GError) cause = NULL;
-    char *address = npm ? ask_program(argv, "npm", hosts, &cause) : NULL;
-
-    if (cause && cause->code == VS_ERROR_FAILED)
-        vs_refuse(error,
-                  "npm will not show its registry: %s\n"
-                  "  if the address holds a credential, move that to an _auth or _authToken line; "
-                  "see npm help npmrc",
-                  cause->message);
-    else if (cause)
-        g_propagate_error(error, g_steal_pointer(&cause));
-    return address;
-}
-
-static char *ask_pip(GPtrArray *hosts, GError **error)
-{
-    g_autofree char *python = find_operator_program("python3");
+    g_autofree char *python = find_operator_program("python3"), *setting = NULL;
     g_autofree char *script = vs_shipped_path("seed/ask-pip.py");
+    const char *argv[] = {python ?: "python3", "-I", script, NULL};
+    g_auto(GStrv) lines = ask_program(argv, "pip", error);
 
-    return ask_program((const char *[]){python ?: "python3", "-I", script, NULL}, "pip", hosts,
-                       error);
+    if (!lines)
+        return NULL;
+    for (char **line = lines; *line; line++) {
+        g_autofree char *address =
+            take_address(strchr(*line, ' ') ? strchr(*line, ' ') + 1 : "", hosts);
+
+        if (g_str_has_prefix(*line, "index ") && !setting)
+            setting = g_steal_pointer(&address);
+        if (g_str_has_prefix(*line, "extra ") && !address)
+            return unreachable("pip", "an extra index", error);
+        if (g_str_has_prefix(*line, "extra "))
+            g_string_append_printf(extra, "%s%s", extra->len ? " " : "", address);
+    }
+    return g_steal_pointer(&setting) ?: no_registry("pip", error);
 }
 
 VsRegistry *vs_registry_ask(VsRegistryKind kind, const char *release, GError **error)
 {
-    static char *(*const ask[])(GPtrArray *, GError **) = {
-        [VS_REGISTRY_NPM] = ask_npm, [VS_REGISTRY_PYPI] = ask_pip};
     g_autoptr(VsRegistry) registry = g_new(VsRegistry, 1);
     GPtrArray *hosts = g_ptr_array_new();
+    GString *extra = g_string_new(NULL);
 
-    registry->setting =
-        kind == VS_REGISTRY_APT ? ask_apt(release, hosts, error) : ask[kind](hosts, error);
+    registry->setting = kind == VS_REGISTRY_APT   ? ask_apt(release, hosts, error)
+                        : kind == VS_REGISTRY_NPM ? ask_npm(hosts, extra, error)
+                                                  : ask_pip(hosts, extra, error);
+    registry->extra = g_string_free(extra, !extra->len);
     g_ptr_array_add(hosts, NULL);
     registry->hosts = (GStrv)g_ptr_array_free(hosts, false);
     return registry->setting ? g_steal_pointer(&registry) : NULL;

@@ -13,9 +13,10 @@ typedef enum {
 /* By kind; ends with NULL. */
 extern const char *const vs_registry_names[];
 
-/* Neither member has the user name, password or query of a configured address. */
+/* No member has the user name, password or query of a configured address. */
 typedef struct {
     char *setting; /* what the tool is given: an address, or for apt the lines of sources.list */
+    char *extra;   /* npm's scopes as lines of .npmrc, or pip's extra indexes; or NULL */
     GStrv hosts;   /* HOST or HOST:PORT, each once */
 } VsRegistry;
 

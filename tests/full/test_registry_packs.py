@@ -102,6 +102,20 @@ def test_a_registry_is_the_operators_without_credentials(voidseal, pack, env, in
     assert described["env"][inside] == MIRROR and WORD not in shown.out + shown.err
 
 
+@pytest.mark.parametrize("pack, variable, env", [
+    ("npm", "npm_config_@ours:registry", {"npm_config_registry": REGISTRY}),
+    ("pypi", "PIP_EXTRA_INDEX_URL", {"PIP_INDEX_URL": REGISTRY})])
+def test_a_further_registry_is_carried_over_or_refused(voidseal, pack, variable, env):
+    shown = voidseal("pack", "show", pack, "--json",
+                     env={**env, variable: MIRROR.replace("//", f"//me:{WORD}@")})
+    assert shown.returncode == 0 and WORD not in shown.out + shown.err, shown.err
+    assert sorted(json.loads(shown.out)[0]["allow"]) == [
+        "GET,HEAD mirror.example.com:8443", "GET,HEAD registry.example.com"]
+    refused = voidseal("--dry-run", "--pack", pack, "--", "true",
+                       env={**env, variable: "file:///srv/packages"})
+    assert refused.returncode == 125 and "a guest cannot use it" in refused.err
+
+
 def test_a_password_in_npms_address_goes_nowhere(voidseal):
     """Newer versions of npm do not show such an address at all."""
     shown = voidseal("pack", "show", "npm",

@@ -12,7 +12,9 @@ typeof(vs_registry_ask) __wrap_vs_registry_ask;
 VsRegistry *__wrap_vs_registry_ask(G_GNUC_UNUSED VsRegistryKind kind,
                                    G_GNUC_UNUSED const char *release, G_GNUC_UNUSED GError **error)
 {
-    VsRegistry registry = {.setting = g_strdup("https://a.test/"), g_strsplit("a.test", " ", -1)};
+    VsRegistry registry = {.setting = g_strdup("https://a.test/"),
+                           .extra = g_strdup("https://a.test/b"),
+                           .hosts = g_strsplit("a.test", " ", -1)};
 
     return g_memdup2(&registry, sizeof registry);
 }
