@@ -63,7 +63,7 @@ lint:
 	@$(call install-packages,build test lint)
 	@$(MAKE) -j$(JOBS) lint-c
 	shellcheck .ci/run $(wildcard mk/*.sh mk/lab/*.sh mk/lab/guest/usr/local/sbin/* \
-		seed/*.sh guest/*/*.sh packaging/*.sh packaging/*.bash)
+		seed/*.sh guest/*/*.sh profiles/*/*/*.sh packaging/*.sh packaging/*.bash)
 	$(PYTHON) -B -m flake8
 	$(PYTHON) -B -m mypy --strict --cache-dir build/mypy $(shell find profiles guest seed -name '*.py')
 

@@ -321,8 +321,13 @@ bool vs_fetch_package(const VsPackage *package, const VsRequest *like, char **id
     begin(package->is_npm ? "npm" : "pip");
     fetch.made = id;
     fetch.sources = true;
+    /* What then goes unvetted leads the report, which is more use than no report. */
+    append(&fetch.command, "--or-alone");
+    fetch.run.request.allow = like->allow;
+    fetch.run.request.allow_local = like->allow_local;
     fetch.run.request.hypervisor = like->hypervisor;
     fetch.run.request.packages = like->packages;
+    fetch.run.request.release = like->release;
     fetch.run.request.disk = like->disk;
     fetch.run.request.memory = like->memory;
     if (!(package->is_npm ? prepare_npm : prepare_pip)(operands, error))
@@ -337,7 +342,7 @@ static int fetch_pip(int argc, char **argv)
     static const GOptionEntry entries[] = {
         {"requirement", 'r', 0, G_OPTION_ARG_FILENAME_ARRAY, &fetch.requirements,
          "Take requirements from this file; repeatable", "FILE"},
-        VS_FLAG_OPTION("sources", &fetch.sources, "Also keep the source archives that are built"),
+        VS_FLAG_OPTION("sources", &fetch.sources, "For vet: keep source archives, and build none"),
         VS_LIST_OPTION("package", &fetch.run.request.packages, "DEB",
                        "Add a Debian package that a source package needs to build"),
         COMMON_OPTIONS,

@@ -89,7 +89,8 @@ static const VsUsage usages[] = {
          .summary =
              "Install and import a package offline, and report what it did. A NAME may have\n"
              "@VERSION, and is fetched with its dependencies. With --set fail-on=any, the\n"
-             "exit status is 3 if it wrote outside its folder, read a decoy or tried the network.",
+             "exit status is 3 if it wrote outside its folder, read a decoy or tried the network,\n"
+             "or if a dependency could not be run.",
          .min_operands = 1,
          .max_operands = 1},
     [SAVE] = {.name = "project save",

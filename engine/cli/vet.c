@@ -59,11 +59,15 @@ static bool add_fetched(VsRunOptions *options, const char *operand, GError **err
 
     if (!requirement)
         return false;
+
+    /* Grants are for the download: the package itself gets no network. */
+    VsRequest like = options->request;
+    options->request.allow = options->request.allow_local = NULL;
     if (options->request.dry_run) {
         vs_note("a real run would first fetch %s, and have it at /in/" BUNDLE_NAME, operand);
         return true;
     }
-    if (!check_first(options, error) || !vs_fetch_package(&package, &options->request, &id, error))
+    if (!check_first(options, error) || !vs_fetch_package(&package, &like, &id, error))
         return false;
     vs_note("fetched %s as bundle %.*s", operand, VS_BUNDLE_SHORT_ID, id);
     append(&options->request.bundles, g_strconcat(id, ":" BUNDLE_NAME, NULL));

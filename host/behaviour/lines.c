@@ -71,6 +71,8 @@ GStrv vs_behaviour_lines(const json_t *behaviour, size_t most_names)
                         vs_json_string(behaviour, "note"));
     g_autoptr(json_t) hosts = vs_hosts_of(json_object_get(behaviour, "network"));
 
+    add_list(lines, "not run, so not vetted:", json_object_get(behaviour, "unvetted"), "text",
+             most_names);
     add_findings(lines, behaviour, most_names);
     if (!g_str_equal(trace, "complete"))
         g_strv_builder_add(lines, warning);

@@ -7,8 +7,11 @@
 #include "host/behaviour/findings.h"
 #include "host/behaviour/journal.h"
 
-const char *const vs_behaviour_flags[] = {"exfiltration", "download", "persistence", "setuid",
-                                          "decoys",       "writes",   "network",     NULL};
+#define UNVETTED "voidseal-unvetted"
+
+const char *const vs_behaviour_flags[] = {"exfiltration", "download", "persistence",
+                                          "setuid",       "decoys",   "writes",
+                                          "network",      "unvetted", NULL};
 
 typedef struct {
     json_t *behaviour;
@@ -106,6 +109,11 @@ static bool excuse(Reading *reading, json_t *event)
     if (vs_event_is(event, "exec") && !reading->guest_spoke && starts_a_shipped_profile(event))
         return json_object_set_new(event, "own", json_true()) == 0;
 
+    /* By its path too, since any program can take that name. */
+    if (g_str_equal(argument(event, 0), UNVETTED) &&
+        g_str_equal(vs_json_string(event, "path"), "/usr/bin/true"))
+        return json_object_set_new(event, "own", json_true()) == 0;
+
     bool is_node = g_str_has_suffix(vs_json_string(exec, "path"), "/node");
     return vs_event_is(event, "decoy") &&
            g_str_has_suffix(vs_json_string(event, "path"), "/.npmrc") &&
@@ -154,6 +162,10 @@ static void take_line(Reading *reading, json_t *line)
     if (!json_object_get(line, "kind"))
         return;
     json_array_append(json_object_get(reading->behaviour, "events"), line);
+    /* How vet names what it could not run. A workload that imitates it only adds to the list. */
+    if (g_str_equal(argument(line, 0), UNVETTED))
+        tally(reading, json_object_get(reading->behaviour, "unvetted"),
+              json_pack("{ss}", "text", argument(line, 1)), line);
     if (!excuse(reading, line))
         summarise(reading, line);
     note_found(reading, line);
@@ -174,6 +186,8 @@ static json_t *list_flags(const json_t *behaviour, bool is_complete)
         json_array_append_new(flags, json_string("writes"));
     if (json_array_size(json_object_get(behaviour, "network")))
         json_array_append_new(flags, json_string("network"));
+    if (json_array_size(json_object_get(behaviour, "unvetted")))
+        json_array_append_new(flags, json_string("unvetted"));
     if (!is_complete)
         json_array_append_new(flags, json_string("incomplete"));
     return flags;
@@ -223,13 +237,13 @@ json_t *vs_behaviour_describe(const char *run_folder)
     if (!file)
         return NULL;
 
-    Reading reading = {json_pack("{sn sn sn sn sn s[] s[] s[] s[] s{s[] s[] s[] s[]} s[] s[] s[]}",
-                                 "findings", "flags", "trace", "note", "dropped", "outside",
-                                 "programs", "missing", "commands", "files", "created", "changed",
-                                 "deleted", "denied", "decoys", "network", "events"),
-                       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                       g_hash_table_new(NULL, NULL),
-                       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    Reading reading = {
+        json_pack("{sn sn sn sn sn s[] s[] s[] s[] s[] s{s[] s[] s[] s[]} s[] s[] s[]}", "findings",
+                  "flags", "trace", "note", "dropped", "unvetted", "outside", "programs", "missing",
+                  "commands", "files", "created", "changed", "deleted", "denied", "decoys",
+                  "network", "events"),
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), g_hash_table_new(NULL, NULL),
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     while (getline(&text, &room, file) > 0) {
         g_autoptr(json_t) line = json_loads(text, 0, NULL);
 

@@ -57,7 +57,7 @@ static void write_path(GString *page, size_t row, const void *entries)
     const json_t *entry = json_array_get(entries, row);
 
     g_string_append(page, "<td>");
-    vs_html_quote(page, json_object_get(entry, "path") ?: json_object_get(entry, "program"));
+    vs_html_quote(page, json_object_get(entry, "path") ?: json_object_get(entry, "program") ?: json_object_get(entry, "text"));
     vs_html_source_cell(page, entry);
 }
 
@@ -171,6 +171,7 @@ static void write_tile(GString *page, const List *list, size_t number)
 void vs_html_summary(GString *page, const json_t *report)
 {
     static const VsHtmlTable paths = {"paths", "<th>Path<th>Source", 0, write_path};
+    static const VsHtmlTable gaps = {"paths", "<th>What<th>Source", 0, write_path};
     static const VsHtmlTable counted = {"counted", "<th>What<th>Times<th>Source", 0, write_command};
     static const VsHtmlTable reached = {"counted", "<th>Host<th>Ports<th>Source", 0, write_host};
     static const VsHtmlTable sends = {"counted", "<th>What<th>Bytes<th>Source", 0, write_sent};
@@ -183,7 +184,9 @@ void vs_html_summary(GString *page, const json_t *report)
         select_files(json_object_get(report, "inputs"), "name", "voidseal-", false);
     g_autoptr(json_t) dropped = select_files(json_object_get(report, "held"), "path", "/", true);
     g_autoptr(json_t) held = select_files(json_object_get(report, "held"), "path", "/", false);
+    const json_t *unvetted = json_object_get(behaviour, "unvetted");
     const List traced[] = {
+        {"Not run, so not vetted", json_array_size(unvetted) ? unvetted : NULL, &gaps, true},
         {"Writes outside its folders", json_object_get(behaviour, "outside"), &paths, true},
         {"Decoys touched", json_object_get(behaviour, "decoys"), &paths, true},
         {"Hosts tried", hosts, &reached, true},

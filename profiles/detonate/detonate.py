@@ -4,11 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from children import live_processes, wait_for_children
 from subject import Unusable, find_subject, unpack
 from vet import SOURCE, exercise, is_package, prepare
 
@@ -60,18 +60,6 @@ def choose_runner(sample: Path) -> Runner | None:
     return BY_SUFFIX.get(sample.suffix.lower())
 
 
-def live_processes() -> set[str]:
-    """Kernel threads and zombies have no command line."""
-    found = set()
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            if path.read_bytes():
-                found.add(path.parent.name)
-        except OSError:
-            continue
-    return found
-
-
 def check(sample: Path, runner: Runner) -> None:
     if runner.argv and not shutil.which(runner.argv[0]):
         raise Unusable(f"{sample.name} is {runner.kind}, and this image has no {runner.argv[0]}\n"
@@ -114,18 +102,6 @@ def store_plan() -> None:
     PLAN.write_text(json.dumps(plan))
 
 
-def wait_for_children(ours: set[str]) -> None:
-    """The run ends when this program does, and a sample often leaves its work to a child."""
-    seconds = os.environ["VOIDSEAL_SET_WAIT"]
-    deadline = time.monotonic() + float(seconds)
-    while live_processes() - ours:
-        if time.monotonic() >= deadline:
-            print(f"detonate: a child is still at work after {seconds} s, and is killed\n"
-                  "  give it longer with --set wait=TIME", file=sys.stderr)
-            return
-        time.sleep(0.2)
-
-
 def run(kind: str, argv: Sequence[str]) -> int:
     program = Path(argv[-1])
     print(f"detonate: running {program.name} as {kind}", file=sys.stderr, flush=True)
@@ -141,7 +117,7 @@ def detonate(plan: Plan) -> int:
         raise Unusable(plan.problem)
     ours = live_processes()
     status = run(plan.kind, plan.argv) if plan.argv else exercise()
-    wait_for_children(ours)
+    wait_for_children("detonate", ours)
     return status if status >= 0 else 128 - status
 
 

@@ -11,6 +11,10 @@ packs: [npm, pypi]  # their programs only: at this tier a pack grants no host
 timeout: 30m
 
 parameters:
+  wait:
+    description: How long the package's children may go on after the last step
+    type: duration
+    default: 20s
   fail-on:
-    description: Exit with 3 if the trace has any of writes, decoys and network, or is incomplete
+    description: Exit with 3 if the trace has one of these, such as any or writes,unvetted, or is incomplete
     type: findings

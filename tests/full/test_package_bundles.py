@@ -13,9 +13,11 @@ import pytest
 from harness import Voidseal
 from online import plug_in
 from ralph_project import sh
+from stand_ins import written
 from testnet import Testnet
 
 INDEX = "https://index.example.com/files/"
+PRIVATE_INDEX = "https://private.example.com/files/private/"
 # A build backend with no needs of its own, which hands over a wheel that it carries.
 BACKEND = """import glob, shutil
 def build_wheel(folder, config_settings=None, metadata_directory=None):
@@ -57,24 +59,47 @@ def make_wheel(name, code, needs=""):
     return data.getvalue()
 
 
-def publish_python(net, file, content):
-    (net.files / file).write_bytes(content)
-    (net.files / file.split("-")[0]).mkdir()
-    (net.files / file.split("-")[0] / "index.html").write_text(
-        f'<!DOCTYPE html><a href="../{file}">{file}</a>')
+def publish_python(net, file, content, index=INDEX):
+    folder = net.files / index.partition("/files/")[2] / file.split("-")[0]
+    folder.mkdir(parents=True)
+    (folder.parent / file).write_bytes(content)
+    (folder / "index.html").write_text(f'<!DOCTYPE html><a href="../{file}">{file}</a>')
 
 
-def publish_npm(net, name, code, **fields):
+def publish_npm(net, name, code, index=INDEX, shrinkwrap=None, has_hash=True, **fields):
     description = {"name": name, "version": "1.0.0", **fields}
-    tarball = make_tarball("package", {"package.json": json.dumps(description).encode(),
-                                       "index.js": code.encode()})
-    file = f"{name.rpartition('/')[2]}.tgz"
-    (net.files / file).write_bytes(tarball)
-    dist = {"tarball": INDEX + file,
-            "integrity": "sha512-" + base64.b64encode(hashlib.sha512(tarball).digest()).decode()}
-    (net.files / name.replace("/", "%2f")).write_text(json.dumps(
+    files = {"package.json": json.dumps(description).encode(), "index.js": code.encode()}
+    if shrinkwrap:
+        files["npm-shrinkwrap.json"] = json.dumps(
+            {"lockfileVersion": 3, "packages": {"": description, **shrinkwrap}}).encode()
+    tarball, file = make_tarball("package", files), f"{name.rpartition('/')[2]}.tgz"
+    folder = net.files / index.partition("/files/")[2]
+    folder.mkdir(exist_ok=True)
+    (folder / file).write_bytes(tarball)
+    dist = {"tarball": index + file}
+    if has_hash:
+        dist["integrity"] = "sha512-" + base64.b64encode(hashlib.sha512(tarball).digest()).decode()
+    (folder / name.replace("/", "%2f")).write_text(json.dumps(
         {"name": name, "dist-tags": {"latest": "1.0.0"},
-         "versions": {"1.0.0": {**description, "dist": dist}}}))
+         "versions": {"1.0.0": {**description, "dist": dist, "_hasShrinkwrap": bool(shrinkwrap)}}}))
+
+
+def hosts_asked_for(net, word):
+    return {event["headers"]["Host"] for event in net.events("request") if word in event["path"]}
+
+
+def build_vets_images(voidseal):
+    outside = Voidseal(voidseal.home.parent / "outside")
+    assert outside("image", "build", "--profile=vet", timeout=1800).returncode == 0
+
+
+def vet(voidseal, *arguments):
+    """The result, the paths written outside, and what was not run."""
+    result = voidseal("vet", *arguments, timeout=1800)
+    behaviour = voidseal.json("show", "last")["behaviour"]
+    assert behaviour and behaviour["trace"] == "complete", result.err
+    assert behaviour["network"] == [] and behaviour["decoys"] == []
+    return result, written(behaviour), [entry["text"] for entry in behaviour["unvetted"]]
 
 
 def fetch(voidseal, *arguments):
@@ -92,12 +117,15 @@ def test_python_packages(voidseal, net, tmp_path):
                    make_wheel("greeter", "import words; print(words.HELLO)", "words"))
     publish_python(net, "words-1.0.tar.gz", make_tarball("words-1.0", {
         "pyproject.toml": PROJECT.encode(), "backend.py": BACKEND.encode(),
-        "words-1.0-py3-none-any.whl": make_wheel("words", "HELLO = 'hello, offline'")}))
+        "words-1.0-py3-none-any.whl": make_wheel("words", "HELLO = 'hello, offline'")}),
+        PRIVATE_INDEX)
+    voidseal.env["PIP_EXTRA_INDEX_URL"] = PRIVATE_INDEX
     (tmp_path / "requirements.txt").write_text("# ours\r\ngreeter>=1\r\n", encoding="utf-16")
 
-    assert fetch(voidseal, "pip", "-r", "requirements.txt")[1] == [
-        "greeter-1.0-py3-none-any.whl", "words-1.0-py3-none-any.whl"]
-    assert set(net.queries()) == {"index.example.com"}
+    folder, files = fetch(voidseal, "pip", "-r", "requirements.txt")
+    assert files == ["greeter-1.0-py3-none-any.whl", "words-1.0-py3-none-any.whl"]
+    assert (folder / "built").read_text() == "words-1.0-py3-none-any.whl\n"
+    assert set(net.queries()) == {"index.example.com", "private.example.com"}
     asked = len(net.events("request"))
     result = voidseal.shell("! python3 -m greeter && /in/deps/install && python3 -m greeter",
                             "--tier=2", "--bundle=deps", timeout=900)
@@ -134,23 +162,79 @@ def test_npm_packages(voidseal, net, tmp_path):
 
 @pytest.mark.campaign
 @pytest.mark.parametrize("pack", ["npm"])
-def test_vet_fetches_a_package_and_traces_its_dependencies(voidseal, net):
-    outside = Voidseal(voidseal.home.parent / "outside")
-    for option in ("--profile=vet", "--pack=pypi"):
-        assert outside("image", "build", option, timeout=1800).returncode == 0
-    publish_npm(net, "words", "", hasInstallScript=True, scripts={"install": "touch /tmp/npm"})
-    publish_npm(net, "greeter", "require('words')", dependencies={"words": "1"})
-    publish_python(net, "hello-1.0-py3-none-any.whl", make_wheel("hello", "import text", "text"))
-    publish_python(net, "text-1.0.tar.gz", make_tarball("text-1.0", {
-        "pyproject.toml": PROJECT.encode(), "text-1.0-py3-none-any.whl": make_wheel("text", ""),
-        "backend.py": f"open('/tmp/pypi', 'w')\n{BACKEND}".encode()}))
+def test_npm_scopes_shrinkwraps_and_entries_with_no_hash(voidseal, net):
+    voidseal.env["npm_config_@ours:registry"] = PRIVATE_INDEX
+    publish_npm(net, "@ours/words", "module.exports = 'public'")
+    publish_npm(net, "@ours/words", "module.exports = 'private'", PRIVATE_INDEX, has_hash=False)
+    publish_npm(net, "pinned", "module.exports = 'pinned'")
+    publish_npm(net, "wrapped", "module.exports = require('pinned')", dependencies={"pinned": "1"},
+                shrinkwrap={"node_modules/pinned": {"version": "1.0.0",
+                                                    "resolved": INDEX + "pinned.tgz"}})
 
-    for registry, name in (("npm", "greeter@1.0.0"), ("pypi", "hello@1.0")):
-        result = voidseal("vet", f"{registry}:{name}", timeout=1800)
-        behaviour = voidseal.json("show", "last")["behaviour"]
-        assert result.returncode == 0 and f"import {name.split('@')[0]}: done" in result.out, (
-            result.out + result.err)
-        assert [entry["path"] for entry in behaviour["outside"]] == [f"/tmp/{registry}"]
+    assert fetch(voidseal, "npm", "@ours/words", "wrapped")[1] == [
+        "@ours+words-1.0.0.tgz", "pinned-1.0.0.tgz", "wrapped-1.0.0.tgz"]
+    assert hosts_asked_for(net, "words") == {"private.example.com"}
+    result = voidseal.shell("/in/deps/install && ls node_modules/wrapped/node_modules && "
+                            "node -p 'require(\"@ours/words\") + \" \" + require(\"wrapped\")'",
+                            "--tier=2", "--pack=npm", "--bundle=deps", timeout=900)
+    assert (result.returncode, result.out) == (0, "pinned\nprivate pinned\n"), result.err
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize("pack", ["npm"])
+def test_vet_runs_each_kind_of_npm_dependency_or_names_it(voidseal, net, tmp_path):
+    build_vets_images(voidseal)
+    (tmp_path / "setup").mkdir()
+    (tmp_path / "setup/package.json").write_text(json.dumps(
+        {"name": "setup", "version": "1.0.0", "scripts": {"prepare": "touch /tmp/git && exit 1"}}))
+    commit = sh(tmp_path / "setup", "git init -q && git add . && git -c user.name=t -c "
+                f"user.email=t@example.com commit -qm First && git clone -q --bare . {net.files}/s "
+                f"&& git -C {net.files}/s update-server-info && git rev-parse HEAD").stdout.strip()
+    from_git = f"git+{INDEX}s#{commit}"
+    for name in ("plain", "optional", "peer"):
+        publish_npm(net, name, "", scripts={"install": f"touch /tmp/{name}"})
+    publish_npm(net, "for-macs", "", os=["darwin"])
+    publish_npm(net, "greeter", "require('plain')", dependencies={"plain": "1"},
+                optionalDependencies={"optional": "1", "for-macs": "1", "setup": from_git},
+                peerDependencies={"peer": "1"})
+    from_registry = {"/tmp/plain", "/tmp/optional", "/tmp/peer"}
+
+    result, paths, unvetted = vet(voidseal, "npm:greeter@1.0.0", "--set=fail-on=unvetted")
+    assert "import greeter: done" in result.out and paths == from_registry, result.out + result.err
+    assert unvetted == [f"setup@{from_git} (an optional dependency of greeter, from git)"]
+    assert result.returncode == 3 and "for other platforms:  1: for-macs" in result.out
+
+    fetched, = voidseal.json("bundle", "list")
+    fetch(voidseal, "git", INDEX + "s", commit)
+    result, paths, unvetted = vet(voidseal, net.files / "greeter.tgz", "--bundle", fetched["id"],
+                                  "--bundle=deps", "--set=fail-on=unvetted")
+    assert (paths, unvetted) == (from_registry | {"/tmp/git"}, []), result.out + result.err
+    assert result.returncode == 1 and "prepare of setup: exit status 1" in result.out
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize("pack", ["npm"])
+def test_vet_takes_a_package_alone_when_a_dependency_is_gone(voidseal, net):
+    build_vets_images(voidseal)
+    publish_npm(net, "orphan", "", dependencies={"gone": "1"}, scripts={"install": "touch /tmp/a"})
+    result, paths, unvetted = vet(voidseal, "npm:orphan")
+    assert (paths, unvetted) == ({"/tmp/a"}, ["gone@1 (a dependency of orphan)"]), result.err
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize("pack", ["pypi"])
+def test_vet_builds_a_python_dependency_with_its_own_backend(voidseal, net):
+    build_vets_images(voidseal)
+    publish_python(net, "hello-1.0-py3-none-any.whl", make_wheel("hello", "import text", "text"))
+    publish_python(net, "maker-1.0-py3-none-any.whl",
+                   make_wheel("maker", f"open('/tmp/pypi', 'w')\n{BACKEND}"))
+    publish_python(net, "text-1.0.tar.gz", make_tarball("text-1.0", {
+        "pyproject.toml": b'[build-system]\nrequires = ["maker"]\nbuild-backend = "maker"\n',
+        "text-1.0-py3-none-any.whl": make_wheel("text", "")}))
+
+    result, paths, unvetted = vet(voidseal, "pypi:hello@1.0")
+    assert result.returncode == 0 and "import hello: done" in result.out, result.out + result.err
+    assert (paths, unvetted) == ({"/tmp/pypi"}, [])
 
 
 @pytest.mark.campaign

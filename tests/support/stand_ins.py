@@ -23,7 +23,7 @@ except OSError:
 def tarball(path, folder, files):
     with tarfile.open(path, "w:gz") as archive:
         for name, text in files.items():
-            member = tarfile.TarInfo(f"{folder}/{name}")
+            member = tarfile.TarInfo(f"{folder}/{name}".lstrip("/"))
             member.size, member.mtime = len(text.encode()), 1700000000
             archive.addfile(member, io.BytesIO(text.encode()))
     return path
@@ -43,6 +43,10 @@ def python_package(path, install_script):
         "setup.py": f"{install_script}\nimport setuptools\nsetuptools.setup(name='stand_in', "
                     "version='1.0', py_modules=['stand_in'], install_requires=['absent'])",
         "stand_in.py": "print('was imported')"})
+
+
+def written(behaviour):
+    return {entry["path"] for entry in behaviour["outside"]}
 
 
 def facts(report):

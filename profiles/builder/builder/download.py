@@ -1,9 +1,10 @@
 """Fills /out with one bundle's files. The host hashes them and writes the manifest.
 
-Usage: download.py KIND WORD..., as voidseal fetch gives them.
+Usage: download.py KIND [OPTION...] WORD..., as voidseal fetch gives them.
+
+  --sources    pip: keep source archives and their build requirements, and build no wheel
+  --or-alone   pip and npm: where the one package's dependencies cannot be had, take it alone
 """
-import base64
-import json
 import os
 import shutil
 import subprocess
@@ -12,73 +13,11 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
-IN, OUT = Path("/in"), Path("/out")
-FILES, SOURCES = OUT / "files", OUT / "sources"
-NPM_FILES = ("package.json", "package-lock.json")
-# The earliest time that a zip file can hold. With it, a wheel built twice is the same wheel.
-FIXED_TIME = "315532800"
+from download_npm import download_npm
+from download_pip import SOURCES, download_pip
+from places import FILES, OUT, run
 
-
-def run(*argv: str | Path) -> None:
-    subprocess.run(argv, check=True)
-
-
-def download_pip(words: list[str]) -> None:
-    """Source packages are built here, since offline their build tools would be missing."""
-    os.environ["SOURCE_DATE_EPOCH"] = FIXED_TIME
-    options = ["--disable-pip-version-check", "--no-input", "--no-cache-dir", "--progress-bar=off",
-               "--retries=2"]
-    if words[0] == "--sources":
-        run("python3", "-m", "pip", "download", *options, "--dest", SOURCES, *words[1:])
-        words = ["--no-deps", *map(str, SOURCES.iterdir())]
-    run("python3", "-m", "pip", "wheel", *options, "--wheel-dir", FILES, *words)
-    for wheel in SOURCES.glob("*.whl"):
-        wheel.unlink()
-    if SOURCES.exists() and not any(SOURCES.iterdir()):
-        SOURCES.rmdir()
-    # With its own pip, the bundle installs in the base image.
-    (OUT / "tools").mkdir()
-    for wheel in Path("/usr/share/python-wheels").glob("pip-*.whl"):
-        shutil.copy(wheel, OUT / "tools")
-
-
-def cached_tarball(integrity: str) -> Path | None:
-    for entry in integrity.split():
-        algorithm, _, encoded = entry.partition("-")
-        digits = base64.b64decode(encoded).hex()
-        path = Path("cache/_cacache/content-v2", algorithm, digits[:2], digits[2:4], digits[4:])
-        if path.is_file():
-            return path
-    return None
-
-
-def download_npm(words: list[str]) -> None:
-    options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier",
-               "--cache=cache", "--lockfile-version=3"]
-    Path("package.json").write_text('{"name": "bundle", "private": true}\n')
-    for name in NPM_FILES:
-        if (IN / name).exists():
-            shutil.copyfile(IN / name, name)
-    if Path("package-lock.json").exists():
-        run("npm", "ci", *options)
-        if "packages" not in json.loads(Path("package-lock.json").read_bytes()):
-            run("npm", "install", "--package-lock-only", *options)
-    else:
-        run("npm", "install", *options, *words)
-
-    for place, package in json.loads(Path("package-lock.json").read_bytes())["packages"].items():
-        # An optional package for another platform is listed, and not installed.
-        if not place or package.get("inBundle") or not os.path.lexists(place):
-            continue
-        tarball = cached_tarball(package.get("integrity", ""))
-        if not tarball:
-            sys.exit(f"builder: {place} is not a tarball from a registry\n"
-                     "  get a git dependency with voidseal fetch git, and a local one with --in")
-        name = package.get("name") or place.rpartition("node_modules/")[2]
-        stem = f"{name.replace('/', '+')}-{package['version']}"
-        shutil.copyfile(tarball, FILES / f"{stem}.tgz")
-    for name in NPM_FILES:
-        shutil.copyfile(name, OUT / name)
+OPTIONS = ("--sources", "--or-alone")
 
 
 def download_apt(words: list[str]) -> None:
@@ -114,13 +53,22 @@ def download_file(words: list[str]) -> None:
         "--output", FILES / name, "--url", url)
 
 
+def download(kind: str, arguments: list[str]) -> None:
+    options = {word for word in arguments if word in OPTIONS}
+    words = [word for word in arguments if word not in OPTIONS]
+    if kind in RESOLVERS:
+        RESOLVERS[kind](words, options)
+    else:
+        DOWNLOADERS[kind](arguments)
+
+
+RESOLVERS = {"pip": download_pip, "npm": download_npm}
 DOWNLOADERS: dict[str, Callable[[list[str]], None]] = {
-    "pip": download_pip, "npm": download_npm, "apt": download_apt, "git": download_git,
-    "file": download_file}
+    "apt": download_apt, "git": download_git, "file": download_file}
 
 
 def main() -> None:
-    if len(sys.argv) < 2 or sys.argv[1] not in DOWNLOADERS:
+    if len(sys.argv) < 2 or sys.argv[1] not in {*RESOLVERS, *DOWNLOADERS}:
         sys.exit("builder: this profile is not run by hand\n  see voidseal fetch --help")
     kind = sys.argv[1]
     # The stdout of voidseal fetch is for the bundle's id alone.
@@ -128,12 +76,14 @@ def main() -> None:
     os.chdir(tempfile.mkdtemp())
     FILES.mkdir()
     try:
-        DOWNLOADERS[kind](sys.argv[2:])
+        download(kind, sys.argv[2:])
     except subprocess.CalledProcessError as failure:
         sys.exit(f"builder: {failure.cmd[0]} ended with status {failure.returncode}")
-    if not any(FILES.iterdir()):
+    if not any(FILES.iterdir()) and not SOURCES.exists():
         sys.exit("builder: there was nothing to download\n"
                  "  the list is empty, or the base image has all of it already")
+    if not any(FILES.iterdir()):
+        FILES.rmdir()
     if kind != "file":
         shutil.copyfile(Path(__file__).with_name("install.py"), OUT / "install")
         (OUT / "install").chmod(0o755)

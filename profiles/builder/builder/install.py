@@ -27,6 +27,9 @@ def run(*argv: str | Path, cwd: str | Path = ".") -> None:
 
 
 def install_pip(target: Path | None) -> None:
+    if (BUNDLE / "sources").exists():
+        sys.exit("install: this bundle has source archives, which only vet builds\n"
+                 "  fetch it again without --sources")
     python: str | Path = sys.executable
     where = ["--break-system-packages", *(["--user"] if os.getuid() else [])]
     if target:

@@ -9,10 +9,17 @@ from pathlib import Path
 
 # The bundle that `voidseal vet` fetched, which holds the package itself.
 FETCHED = Path("/in/voidseal-package")
+PROJECT = Path("/work/project")
 
 
 class Unusable(Exception):
     """Its text is the cause and, on an indented second line, the fix."""
+
+
+def require(program: str, kind: str, pack: str) -> None:
+    if not shutil.which(program):
+        raise Unusable(f"it is {kind} package, and this image has no {program}\n"
+                       f"  add --pack {pack}")
 
 
 def bundles() -> list[Path]:
