@@ -10,7 +10,7 @@ import pytest
 
 from harness import Voidseal
 from quarantined import Forger, fates, landed, poppler, sha256, words_of, write_files
-from received import RUSSIAN, TABLES, legacy_zip, letter, outlook_message
+from received import HEIF_PICTURES, RUSSIAN, TABLES, legacy_zip, letter, outlook_message
 from specimens import PAYLOAD, pdf, png, program, read_png, tgz_of, zip_of
 
 PIXELS = bytes(range(240)) * 2
@@ -95,6 +95,8 @@ def media_packages(voidseal):
 
 
 def test_other_picture_formats_and_scans(voidseal, tmp_path):
+    for name, data in HEIF_PICTURES.items():
+        (tmp_path / name).write_bytes(data)
     result = voidseal.shell("""cd /out; make() { gm convert -size 16x8 xc:red "$@"; }
         make a.gif; make a.bmp; make a.webp; make -colorspace CMYK cmyk.jpg; make a.ppm
         make -orient RightTop turned.tif; make xc:blue scan.tif; make -monochrome fax.tif
@@ -103,9 +105,8 @@ def test_other_picture_formats_and_scans(voidseal, tmp_path):
         python3 -c 'from PIL import Image
 red, blue = (Image.new("RGB", (16, 8), colour) for colour in ("red", "blue"))
 red.save("moving.webp", save_all=True, append_images=[blue])
-exif = Image.Exif(); exif[0x112] = 6; red.save("turned.webp", exif=exif)
-red.resize((128, 64)).save("/tmp/a.png")'
-        heif-enc /tmp/a.png -o a.heic; heif-enc -A /tmp/a.png -o a.avif""",
+exif = Image.Exif(); exif[0x112] = 6; red.save("turned.webp", exif=exif)'
+        cp /in/a.heic /in/a.avif .""", "--in=a.heic", "--in=a.avif",
                             "--tier", 2, "--out", "out", *media_packages(voidseal), timeout=1200)
     assert result.returncode == 0 and result.report["held"] == [], result.err
     files = landed(tmp_path / "out")

@@ -1,4 +1,5 @@
 """Ordinary files of the kinds that people are sent, written from their formats."""
+import base64
 import struct
 import zipfile
 from email.message import EmailMessage
@@ -16,6 +17,22 @@ TABLES = {
     "iso-8859-2": "Miasto;Uwagi\nŁódź;przesyłka będzie późno, proszę o cierpliwość\n"
                   "Gdańsk;odbiorca prosił, żeby wcześniej zadzwonić i potwierdzić godzinę\n",
     "cp1252": "Ville;Remarque\nOrléans;livraison prévue à midi, coût 5 €\nNîmes;déjà payée\n",
+}
+# 128 by 64 red pixels, as heif-enc wrote them. The media image has only decoders.
+HEIF_PICTURES = {
+    "a.heic": base64.b64decode(
+        "AAAAHGZ0eXBoZWljAAAAAG1pZjFoZWljbWlhZgAAAUJtZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAA"
+        "AAAAAAAAAAAAAA5waXRtAAAAAAABAAAAImlsb2MAAAAAREAAAQABAAAAAAFmAAEAAAAAAAAAIgAAACNpaW5mAAAA"
+        "AAABAAAAFWluZmUCAAAAAAEAAGh2YzEAAAAAwmlwcnAAAACkaXBjbwAAAHhodmNDAQNwAAAAAAAAAAAAHvAA/P34"
+        "+AAADwMgAAEAGEABDAH//wNwAAADAJAAAAMAAAMAHroCQCEAAQArQgEBA3AAAAMAkAAAAwAAAwAeoBAgQWW6kkpr"
+        "m4EBAwIAAAMAAgAAAwACECIAAQAHRAHBcrAiQAAAABRpc3BlAAAAAAAAAIAAAABAAAAAEHBpeGkAAAAAAwgICAAA"
+        "ABZpcG1hAAAAAAAAAAEAAQOBAoMAAAAqbWRhdAAAAB4oAa8TgOaocNP//iaUf/0654fp5dLSeb2Q7muzwfA="),
+    "a.avif": base64.b64decode(
+        "AAAAHGZ0eXBhdmlmAAAAAGF2aWZtaWYxbWlhZgAAAOptZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAA"
+        "AAAAAAAAAAAAAA5waXRtAAAAAAABAAAAImlsb2MAAAAAREAAAQABAAAAAAEOAAEAAAAAAAAAJwAAACNpaW5mAAAA"
+        "AAABAAAAFWluZmUCAAAAAAEAAGF2MDEAAAAAamlwcnAAAABLaXBjbwAAABNjb2xybmNseAACAAIABoAAAAAMYXYx"
+        "Q4EADAAAAAAUaXNwZQAAAAAAAACAAAAAQAAAABBwaXhpAAAAAAMICAgAAAAXaXBtYQAAAAAAAAABAAEEgYIDhAAA"
+        "AC9tZGF0EgAKCRgZf/7BAgIGhDIYFAAFFFFCALTbeoVuXP/wamhLV1r9Ksjd"),
 }
 
 
