@@ -14,8 +14,7 @@ function kindOf(edge) {
 
 const answers = {
     extract: (tarball, folder) =>
-        library("pacote").extract(`file:${encodeURIComponent(tarball).replaceAll("%2F", "/")}`,
-                                  folder, {cache: process.env.npm_config_cache}),
+        library("pacote").extract(`file:${tarball}`, folder, {cache: process.env.npm_config_cache}),
 
     async edges(path) {
         const tree = await new (library("@npmcli/arborist"))({path}).loadActual();

@@ -1,4 +1,5 @@
 """Lays out node_modules as npm would, and finds what it lacks. Runs none of a package's code."""
+import contextlib
 import json
 import os
 import re
@@ -14,6 +15,7 @@ from summary import Summary
 
 MODULES = PROJECT / "node_modules"
 STAGING = Path("/work/npm-source")
+TARBALL = Path("/work/npm-source.tgz")  # npm reads a name as a URL, where some characters differ
 # So that npm's own files are not taken for the package's writes outside its folder.
 HOUSEKEEPING = {"npm_config_cache": "/work/npm-cache", "npm_config_logs_max": "0",
                 "npm_config_update_notifier": "false", "NODE_DISABLE_COMPILE_CACHE": "1"}
@@ -68,20 +70,24 @@ def section(manifest: dict[str, Any], key: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def is_npm_archive(subject: Path) -> bool:
+    for mode in ("r:gz", "r:"):
+        with contextlib.suppress(OSError, tarfile.TarError), tarfile.open(subject, mode):
+            return True
+    return False
+
+
 def stage(subject: Path, source: Path) -> bool:
     """Whether npm could install it. If so, what npm would see is in STAGING."""
-    is_tar = subject.is_file() and tarfile.is_tarfile(subject)
     has_manifest = (source / "package.json").is_file()
     if has_manifest:
         require("npm", "an npm", "npm")
     # npm drops the first folder of each path, whatever its name and however many there are.
-    if is_tar and shutil.which("npm"):
-        try:
-            ask_npm("extract", subject, STAGING)
-            if (STAGING / "package.json").is_file():
-                return True
-        except Unusable:
-            pass  # a compression that npm lacks, and the operator would undo
+    if is_npm_archive(subject) and shutil.which("npm"):
+        TARBALL.symlink_to(subject)
+        ask_npm("extract", TARBALL, STAGING)
+        if (STAGING / "package.json").is_file():
+            return True
         shutil.rmtree(STAGING, ignore_errors=True)
     if has_manifest:
         shutil.copytree(source, STAGING, symlinks=True)
