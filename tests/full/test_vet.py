@@ -34,7 +34,8 @@ def test_two_writes_stand_out_among_8000_files(voidseal, tmp_path):
                       "fail-on=writes", timeout=1800)
     behaviour = voidseal.json("show", "last")["behaviour"]
 
-    assert (result.returncode, behaviour["flags"]) == (3, ["writes"]), result.out + result.err
+    assert result.returncode == 3, result.out + result.err
+    assert behaviour["flags"] == ["persistence", "writes"]
     assert "outside /work and /out: /home/sandbox/.profile, /tmp/dropped\n" in result.err
     assert sum(map(len, behaviour["files"].values())) < 20
 
