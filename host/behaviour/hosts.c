@@ -73,7 +73,9 @@ GStrv vs_find_urls(const char *text)
 
         while (scheme > rest && g_ascii_isalnum(scheme[-1]))
             scheme--;
-        rest = at + url_span(at, "");
+        /* An argument that is all URL has no shell's syntax in it. */
+        bool is_whole = scheme == text && !strpbrk(at, " \t\n");
+        rest = at + (is_whole ? strlen(at) : url_span(at, ""));
 
         g_autofree char *url = g_strndup(scheme, rest - scheme);
         g_strv_builder_add(urls, url);

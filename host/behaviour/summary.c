@@ -134,6 +134,8 @@ static void note_found(Reading *reading, const json_t *event)
 /* A search may succeed further along PATH, and cp looks for a file before it makes one. */
 static void list_missing(Reading *reading)
 {
+    /* Python looks for the second beside itself. */
+    static const char *const no_programs[] = {VS_SINKHOLE_REPLY, "pyvenv.cfg", NULL};
     json_t *event;
     size_t index;
 
@@ -141,7 +143,7 @@ static void list_missing(Reading *reading)
         const char *program = vs_json_string(event, "program");
 
         if (vs_event_is(event, "missing") && !g_hash_table_contains(reading->found, program) &&
-            !g_str_equal(program, VS_SINKHOLE_REPLY))
+            !g_strv_contains(no_programs, program))
             tally(reading, json_object_get(reading->behaviour, "missing"), pick(event, "program"),
                   event);
     }
