@@ -107,7 +107,8 @@ static void list_files(VsResults *results, const VsQuarantine *quarantine)
                                   : screened ? describe_screened(file, number, outputs)
                                              : describe_held(file);
         vs_file_list_add_json(held ? results->held : results->artifacts, entry);
-        if (held)
+        /* Dropped files are many, and would come before the findings. */
+        if (held && *vs_json_string(entry, "path") != '/')
             vs_results_say_held(results, vs_json_string(entry, "path"),
                                 vs_json_string(entry, "reason"));
     }

@@ -110,9 +110,12 @@ static void add_file(Indicators *indicators, const json_t *file, const char *rol
 {
     const char *hash = vs_json_string(file, "sha256");
     g_autofree char *context = g_strconcat(role, name, NULL);
+    g_autofree char *reply =
+        g_compute_checksum_for_string(G_CHECKSUM_SHA256, VS_SINKHOLE_REPLY "\n", -1);
 
-    /* Every empty file has the same hash. */
-    if (vs_json_integer(file, "size") && strlen(hash) == VS_SHA256_HEX_SIZE - 1)
+    /* Neither an empty file nor the sinkhole's reply says anything of the sample. */
+    if (vs_json_integer(file, "size") && !g_str_equal(hash, reply) &&
+        strlen(hash) == VS_SHA256_HEX_SIZE - 1)
         add(indicators, "file", hash, context);
 }
 

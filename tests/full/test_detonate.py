@@ -57,6 +57,7 @@ def test_a_second_stage_is_released_by_its_hash_and_the_indicators_load(voidseal
         ("domain-name", "drop.example.com"), ("domain-name", "get.example.com"),
         ("ipv4-addr", "203.0.113.9"), ("url", "https://drop.example.com/up"),
         ("url", "http://get.example.com/it's?a=1,2")}
+    assert sha256(b"{}\n") not in str(rows) and "held /" not in result.err
     assert ["sha256", stage, "written as /tmp/.cache"] in rows
     assert ["sha256", sha256(FIRST_STAGE), "the input invoice"] in rows
 

@@ -5,8 +5,9 @@ import subprocess
 from harness import BUILD, ROOT
 
 PREFIX = BUILD / "node"
+# The library's File has only the properties that all observables share.
 TYPES = {"indicator": "Indicator", "domain-name": "DomainName", "ipv4-addr": "IPv4Addr",
-         "ipv6-addr": "IPv6Addr", "url": "Url", "file": "File"}
+         "ipv6-addr": "IPv6Addr", "url": "Url", "file": "File & {hashes: Partial<stix.Hashes>}"}
 CHECK_IDS = """
 for (const each of bundle.objects as any[])
     if (each.type != "indicator" && each.id != stix.generateDeterministicId(
@@ -32,7 +33,8 @@ def check_bundle(bundle, folder):
     head = json.dumps({key: value for key, value in bundle.items() if key != "objects"})
     (folder / "bundle.mts").write_text(
         'import * as stix from "@security-alliance/stix/2.1";\n'
-        f"const bundle: stix.StixBundle = {head[:-1]}, objects: [{objects}]}};{CHECK_IDS}")
+        f"const objects = [{objects}];\n"
+        f"const bundle: stix.StixBundle = {head[:-1]}, objects}};{CHECK_IDS}")
     for argv in (["node_modules/.bin/tsc", "--strict", "--skipLibCheck", "--module", "nodenext",
                   "--target", "es2022", "bundle.mts"], ["node", "bundle.mjs"]):
         result = subprocess.run(argv, cwd=folder, capture_output=True, text=True, timeout=300)
