@@ -13,7 +13,7 @@ def screened_profile(folder, limits="{}", keys=""):
     return path
 
 
-def screen(folder, inputs, results, keys="", script=None):
+def screen(folder, inputs, results, keys="", script=None, mode=0o644):
     """The verdicts on texts, from the real comparison in its cell but with no VM. `inputs` maps
     names to contents, `keys` go in the profile, and `script` is the profile's own."""
     folder = Path(tempfile.mkdtemp(dir=folder))
@@ -24,6 +24,7 @@ def screen(folder, inputs, results, keys="", script=None):
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        (folder / name).chmod(mode)
     printed = subprocess.run(
         [BUILD / "tests/screener", "p.yaml", folder, *folder.glob("in/*"), "--",
          *(f"out/{number}" for number in range(len(results)))],

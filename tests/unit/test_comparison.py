@@ -143,6 +143,16 @@ def test_only_the_workloads_own_script_lends_its_words(tmp_path):
                         f"entrypoint: echo Turnover; {command} /in/secret.py") == ["SAFE", second]
 
 
+@pytest.mark.parametrize("command, mode, verdict", [
+    ("true; /in/tweets.js", 0o755, "SAFE"), ("true\n/in/tweets.js", 0o755, "SAFE"),
+    ("true\n/in/tweets.js", 0o644, "HELD"), ("cp \\\n  /in/tweets.js /out", 0o755, "HELD"),
+    ("python3 -c 'open(\"/in/tweets.js\")'", 0o755, "HELD"),
+    ("cat run.sh /in/tweets.js", 0o755, "HELD")])
+def test_a_file_that_is_only_read_is_no_script(tmp_path, command, mode, verdict):
+    assert verdicts(tmp_path, {"tweets.js": "said = 'Zanzibar'\n"}, ["Zanzibar"],
+                    f"entrypoint: {json.dumps(command)}", mode=mode) == [verdict]
+
+
 def test_a_public_column_or_input_frees_only_itself(tmp_path):
     inputs = {"c.csv": TABLE, "shops.txt": "Harbour Stores\n"}
     results = [ROWS[17]["region"], "Harbour Stores", NAME]

@@ -13,9 +13,10 @@
 #include "host/yaml/text.h"
 
 /* What comes before a program's path in a command line that runs it. */
-#define RUNS                                                                                       \
-    "(?:(?:^|[;&|(])\\s*|\\b(?:python[0-9.]*|(?:ba|da)?sh|perl|ruby|node|Rscript|julia|php|lua)"   \
-    "\\s+(?:-[uBIOsSxw]+\\s+)*|\\b(?:[gm]?awk|jq|sed)\\b[^;&|\\n]*\\s-f\\s*)[\"']?"
+#define INTERPRETED                                                                                \
+    "(?<![\\w.-])(?:(?:python[0-9.]*|(?:ba|da)?sh|perl|ruby|node|Rscript|julia|php|lua) +"         \
+    "(?:-[uBIOsSxw]+ +)*|(?:[gm]?awk|jq|sed)\\b[^;&|\\n]*\\s-f *)[\"']?"
+#define EXECUTED "(?:(?<!\\\\\\n)^|[;&|]) *"
 
 typedef struct {
     const json_t *terms;
@@ -62,10 +63,11 @@ static bool looks_like_script(const char *path, const VsVolumeNode *node)
 }
 
 /* Source code can be the private data, so looking like a program is not enough. */
-static bool is_the_workloads(const Inputs *inputs, const char *path)
+static bool is_the_workloads(const Inputs *inputs, const char *path, mode_t mode)
 {
     g_autofree char *literal = g_regex_escape_string(path, -1);
-    g_autofree char *pattern = g_strconcat(RUNS, literal, "(?![\\w./-])", NULL);
+    g_autofree char *pattern = g_strconcat(
+        "(?:" INTERPRETED, mode & S_IXUSR ? "|" EXECUTED ")" : ")", literal, "(?![\\w./-])", NULL);
 
     return is_listed(inputs, "own", path, 0) || is_listed(inputs, "public_inputs", path, 0) ||
            g_regex_match_simple(pattern, vs_json_string(inputs->terms, "script"), G_REGEX_MULTILINE,
@@ -105,7 +107,7 @@ static void walk(Inputs *inputs, const VsVolumeNode *folder, const char *top, co
 
         if (!node.mode)
             g_error("the copy of the inputs is damaged");
-        if (looks_like_script(inner, &node) && is_the_workloads(inputs, inner)) {
+        if (looks_like_script(inner, &node) && is_the_workloads(inputs, inner, node.mode)) {
             g_autoptr(GString) script = load(&node);
             vs_text_decode(script);
             vs_index_add_script(inputs->index, script);
