@@ -3,24 +3,48 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/base/tool.h"
+#include "guest/wire/io.h"
+#include "host/cell/cell.h"
 #include "host/guestfs/guestfs.h"
 #include "host/image/image.h"
 #include "host/inspect/changes.h"
 #include "host/inspect/listing.h"
+#include "host/store/files.h"
 #include "host/store/paths.h"
 
-/* The image is ours, so a tool outside a cell may list it. NULL if that cannot be done. */
+#define CELL_UID 1000
+#define LARGEST_DESCRIPTION (UINT64_C(256) << 20)
+
+/* In a cell, since a stranger or a guest may have chosen the image's bytes. */
+static char *describe_image(const char *folder)
+{
+    g_autoptr(VsCell) cell = vs_cell_new(CELL_UID);
+    g_autofree char *volume = g_build_filename(folder, "root.squashfs", NULL);
+    const char *argv[] = {"/usr/bin/rdsquashfs", "--describe", "/image", NULL};
+    vs_autofd int output = vs_open_nameless(folder);
+
+    if (output < 0)
+        return NULL;
+    vs_cell_bind_system(cell);
+    vs_cell_bind(cell, "--ro-bind", volume, "/image");
+    vs_cell_pass_fd(cell, output, STDOUT_FILENO);
+    vs_cell_limit_files(cell, LARGEST_DESCRIPTION);
+    if (!vs_cell_filter_syscalls(cell, NULL) || !vs_cell_start(cell, argv, NULL) ||
+        !vs_cell_finish(cell, "rdsquashfs", NULL))
+        return NULL;
+
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", output);
+    char *text = NULL;
+    g_file_get_contents(path, &text, NULL, NULL);
+    return text;
+}
+
+/* NULL if that cannot be done. */
 static GHashTable *list_image(const char *id)
 {
     g_autoptr(VsCacheEntry) entry = *id ? vs_cache_find(VS_IMAGE_CACHE, id) : NULL;
+    g_autofree char *described = entry ? describe_image(entry->path) : NULL;
 
-    if (!entry)
-        return NULL;
-    g_autofree char *volume = g_build_filename(entry->path, "root.squashfs", NULL);
-    const char *argv[] = {"rdsquashfs", "--describe", volume, NULL};
-    g_autofree char *described =
-        vs_tool_capture(&(VsTool){.argv = argv, .package = "squashfs-tools-ng"}, NULL);
     if (!described)
         return NULL;
 
