@@ -43,8 +43,7 @@ static void *show_output(void *data)
 }
 
 /* The copy owns nothing. `none` is an empty list. */
-static VsSpec derive_spec(const VsSpec *run, const VsBuilderJob *job, GPtrArray *files,
-                          GPtrArray *none)
+static VsSpec derive_spec(const VsSpec *run, const VsBuilderJob *job, GPtrArray *none)
 {
     static char *no_texts[] = {NULL};
     VsSpec spec = *run;
@@ -55,7 +54,7 @@ static VsSpec derive_spec(const VsSpec *run, const VsBuilderJob *job, GPtrArray 
     spec.command = job->command;
     spec.env = job->env;
     spec.root = job->root;
-    spec.files = files;
+    spec.files = job->files ?: none;
     spec.inputs = job->inputs ?: none;
     spec.disk = job->disk ?: run->disk;
     spec.timeout_ms = job->timeout_ms ?: TIMEOUT_MS;
@@ -63,6 +62,7 @@ static VsSpec derive_spec(const VsSpec *run, const VsBuilderJob *job, GPtrArray 
     spec.services = none;
     spec.bundles = spec.kept = no_texts;
     spec.build = NULL;
+    spec.engine = NULL;
     spec.any_shell = false;
     spec.project = run->workspace;
     spec.name = spec.setup = spec.prepare = spec.workspace = NULL;
@@ -95,15 +95,12 @@ static bool run_sandbox(const VsSpec *spec, const VsBuilderJob *job, int output,
 
 bool vs_builder_run(const VsSpec *run, const VsBuilderJob *job, GError **error)
 {
-    g_autoptr(GPtrArray) files = g_ptr_array_new(), none = g_ptr_array_new();
-    VsSpec spec = derive_spec(run, job, files, none);
+    g_autoptr(GPtrArray) none = g_ptr_array_new();
+    VsSpec spec = derive_spec(run, job, none);
     Output output = {.context = *vs_context()};
 
     if (pipe2(output.pipe, O_CLOEXEC) != 0)
         return vs_fail_errno(error, "cannot create a pipe");
-    g_ptr_array_extend(files, run->files, NULL, NULL);
-    if (job->files)
-        g_ptr_array_extend(files, job->files, NULL, NULL);
 
     GThread *reader = g_thread_new("builder-output", show_output, &output);
     bool ok = run_sandbox(&spec, job, output.pipe[1], error);

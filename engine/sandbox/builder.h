@@ -1,5 +1,6 @@
 /* A builder VM makes part of a run's image. It is a sandbox like the run's own, on the caller's
- * thread, with none of the run's inputs, kept state or services. All that it yields is hostile. */
+ * thread, with none of the run's inputs, dotfiles, kept state or services. All that it yields is
+ * hostile. */
 #pragma once
 
 #include "engine/spec/spec.h"
@@ -16,7 +17,7 @@ typedef struct {
     VsEgress *egress;
     GStrv command, env;
     GPtrArray *inputs; /* of VsInput; or NULL */
-    GPtrArray *files;  /* of VsImageFile, at absolute paths, besides the dotfiles; or NULL */
+    GPtrArray *files;  /* of VsImageFile, at absolute paths or under "~/"; or NULL */
     bool root;
     bool packs_layer;   /* the outbox is a tar archive of what changed in the root and in /work */
     uint64_t disk;      /* or 0 for the run's */

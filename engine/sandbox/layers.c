@@ -1,5 +1,7 @@
 #include "engine/sandbox/layers.h"
 
+#include <string.h>
+
 #include "engine/sandbox/builder.h"
 #include "engine/spec/build.h"
 #include "engine/spec/foreign.h"
@@ -54,14 +56,16 @@ static bool fill_build(const char *volume, json_t *manifest, void *data, GError 
     return true;
 }
 
-/* Names all that goes into the builder but the dotfiles and the grants. */
+/* Names all that goes into the builder but the grants, for which the project stands: no other
+ * project gets what its keys have fetched. */
 static char *name_layer(const Layer *layer)
 {
     const VsBuilderJob *job = &layer->job;
+    g_autofree char *project = g_strescape(layer->spec->build->folder, NULL);
     g_autoptr(json_t) identity =
-        json_pack("[s o o b o o?]", job->image->id, vs_json_strings(job->command),
+        json_pack("[s s o o b o o]", job->image->id, project, vs_json_strings(job->command),
                   vs_json_strings(job->env), job->root, vs_json_text(layer->spec->account.folder),
-                  job->files ? vs_image_files_identity(job->files) : NULL);
+                  vs_image_files_identity(job->files));
     g_autofree char *text = json_dumps(identity, JSON_COMPACT | JSON_SORT_KEYS);
 
     return vs_long_cache_key(text);
@@ -78,6 +82,7 @@ static VsImage *add_build(const VsSpec *spec, const VsImage *below, VsEgress *eg
         "/bin/sh", "-ec",         "/bin/sh -ec \"$1\" build; chown -hR \"$2\" /work",
         "build",   build->script, owner,
         NULL};
+    g_autoptr(GPtrArray) files = g_ptr_array_new();
     VsSpec placed = *spec;
     Layer layer = {&placed,
                    {.purpose = "build",
@@ -85,16 +90,32 @@ static VsImage *add_build(const VsSpec *spec, const VsImage *below, VsEgress *eg
                     .egress = egress,
                     .command = build->root && !spec->root ? handing_over : plain,
                     .env = build->env,
-                    .files = build->gathered->files,
+                    .files = files,
                     .root = build->root || spec->root,
                     .timeout_ms = build->timeout_ms}};
 
+    g_ptr_array_extend(files, spec->pack_set->settings, NULL, NULL);
+    g_ptr_array_extend(files, build->gathered->files, NULL, NULL);
     /* Otherwise it is about a foreign image's own WORKDIR. */
     if (spec->workspace || spec->wants_workspace || *build->names)
         g_strlcpy(placed.account.folder, VS_WORKSPACE_MOUNT, sizeof placed.account.folder);
 
     g_autofree char *key = name_layer(&layer);
     return vs_image_make(&(VsImageOrder){key, fill_build, &layer, rebuild, below}, error);
+}
+
+/* A mirror at a private address takes --allow-local, as it does for the apt pack. */
+static GStrv list_local_mirrors(const VsRegistry *mirror, char *const *allow_local)
+{
+    g_autoptr(GStrvBuilder) found = g_strv_builder_new();
+
+    for (char **host = mirror->hosts; *host; host++) {
+        g_autofree char *target = g_strconcat(*host, strchr(*host, ':') ? "" : ":443", NULL);
+
+        if (g_strv_contains((const char *const *)allow_local, target))
+            g_strv_builder_add(found, target);
+    }
+    return g_strv_builder_end(found);
 }
 
 /* The builder may download from the host's Debian mirror, and gets none of the run's grants. */
@@ -104,14 +125,16 @@ static bool install_from(const VsRegistry *mirror, const Layer *asked, const cha
     static char *no_texts[] = {NULL};
     g_autoptr(GPtrArray) none = g_ptr_array_new();
     g_auto(GStrv) grants = vs_registry_grants(mirror);
+    g_auto(GStrv) local = list_local_mirrors(mirror, asked->spec->allow_local);
     g_autofree char *sources = g_strconcat("SOURCES=", mirror->setting, NULL);
     VsSpec spec = *asked->spec;
     Layer layer = {&spec, asked->job};
 
     spec.online = spec.own_grants = true;
     spec.own_allow = spec.profile_allow = spec.secrets = no_texts;
+    spec.allow_local = local;
     spec.pack_allow = grants;
-    spec.pack_bindings = spec.files = none;
+    spec.pack_bindings = none;
     layer.job.env = (char *[]){sources, "SOURCES_RELEASE=" VS_DEFAULT_RELEASE, NULL};
     return run_job(&layer, volume, manifest, error);
 }

@@ -9,15 +9,20 @@
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(glob_t, globfree)
 
+static bool stays_in_project(const char *name)
+{
+    g_autofree char *framed = g_strconcat("/", name, "/", NULL);
+
+    return !strstr(framed, "/../") && !strcasestr(framed, "/.git/");
+}
+
 static bool accept_file(const VsNode *name, VsProblems *problems)
 {
-    g_autofree char *framed = g_strconcat("/", name->text, "/", NULL);
-
-    if (*name->text != '/' && *name->text != '~' && !strstr(framed, "/../"))
+    if (*name->text != '/' && *name->text != '~' && stays_in_project(name->text))
         return true;
     vs_problem(problems, name->place,
-               "%s is not inside the project\n"
-               "  write a relative path without \"..\", such as package-lock.json",
+               "%s is not among the project's files\n"
+               "  write a relative path without \"..\" or \".git\", such as package-lock.json",
                vs_quoted(problems, name->text));
     return false;
 }
@@ -89,19 +94,17 @@ void vs_build_free(VsBuild *build)
     g_free(build);
 }
 
-/* A workload may have written the project, links and all. */
+/* A workload may have written the project, and a link of its making could lead to what staging
+ * holds back. */
 static bool gather_match(const VsSpec *spec, const char *folder, const char *path, GError **error)
 {
-    g_autofree char *resolved = realpath(path, NULL), *inside = g_strconcat(folder, "/", NULL);
-    g_autofree char *framed = g_strconcat(resolved, "/", NULL);
-    g_autofree char *target = g_canonicalize_filename(path + strlen(inside), VS_WORKSPACE_MOUNT);
+    g_autofree char *resolved = realpath(path, NULL), *plain = g_canonicalize_filename(path, NULL);
+    g_autofree char *target =
+        g_canonicalize_filename(path + strlen(folder) + 1, VS_WORKSPACE_MOUNT);
 
-    if (!resolved || !g_str_has_prefix(framed, inside))
-        return vs_refuse(error,
-                         "%s is a link that leads nowhere, or out of the project\n"
-                         "  put the file itself there",
-                         path);
-    return vs_gather(spec->build->gathered, path, target, spec->include, error);
+    if (g_strcmp0(resolved, plain) != 0)
+        return vs_refuse(error, "%s is a link, or lies behind one\n  name the file itself", path);
+    return vs_gather(spec->build->gathered, plain, target, spec->include, error);
 }
 
 static bool gather_name(const VsSpec *spec, const char *folder, const char *name, GError **error)
@@ -121,11 +124,10 @@ static bool gather_name(const VsSpec *spec, const char *folder, const char *name
     glob(pattern->str, 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *match = found.gl_pathv[i];
-        /* ".*" matches both of these. */
-        g_autofree char *framed = g_strconcat(match + strlen(folder), "/", NULL);
-        bool is_dots = strstr(framed, "/../") || g_str_has_suffix(framed, "/./");
 
-        if (!is_dots && !gather_match(spec, folder, match, error))
+        /* ".*" matches ".", ".." and ".git". */
+        if (stays_in_project(match + strlen(folder)) && !g_str_has_suffix(match, "/.") &&
+            !gather_match(spec, folder, match, error))
             return false;
     }
     return true;
@@ -133,14 +135,16 @@ static bool gather_name(const VsSpec *spec, const char *folder, const char *name
 
 bool vs_build_gather(const VsSpec *spec, GError **error)
 {
-    const VsBuild *build = spec->build;
+    VsBuild *build = spec->build;
 
     if (!build || spec->parent_disk)
         return true;
 
-    g_autofree char *folder = realpath(build->folder ?: ".", NULL);
+    char *folder = realpath(build->folder ?: ".", NULL);
     if (!folder)
         return vs_refuse_errno(error, "cannot find the folder of the build's files");
+    g_free(build->folder);
+    build->folder = folder;
     for (char **name = build->names; *name; name++)
         if (!gather_name(spec, folder, *name, error)) {
             g_prefix_error(error, "%s: the build's files: ", build->place);

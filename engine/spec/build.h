@@ -7,7 +7,7 @@
 struct VsBuild {
     char *script;
     GStrv names;  /* of its files, or globs, as written */
-    char *folder; /* where those are; NULL for the current one */
+    char *folder; /* where those are; NULL, until binding, for the current one */
     char *place;  /* of the key, as "FILE:LINE" */
     GStrv env;    /* the packs' and the profile's, and not the options' */
     bool root;

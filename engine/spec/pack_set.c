@@ -154,8 +154,11 @@ static VsPackUse take(Merge *merge, const VsPack *pack, bool egress)
         egress && pack->registry && !set->trouble
             ? vs_registry_ask(pack->registry, merge->release, &set->trouble)
             : NULL;
+    guint first = merge->home_files->len;
 
     take_files(merge, pack, registry);
+    for (guint i = first; pack->registry && i < merge->home_files->len; i++)
+        g_ptr_array_add(set->settings, merge->home_files->pdata[i]);
     take_npm(merge, pack);
     claim_secrets(merge, pack);
     return (VsPackUse){
@@ -205,6 +208,7 @@ void vs_spec_packs(VsSpec *spec, GPtrArray *packs, GPtrArray *packages, VsProble
 
     *set = (VsPackSet){packs, g_array_new(false, false, sizeof(VsPackUse)), vs_additions_new()};
     spec->files = vs_image_files_new();
+    set->settings = g_ptr_array_new();
     g_array_set_clear_func(set->uses, clear_use);
     for (guint i = 0; i < packs->len; i++) {
         const VsPack *pack = packs->pdata[i];
@@ -240,6 +244,7 @@ void vs_pack_set_free(VsPackSet *set)
     g_array_unref(set->uses);
     g_ptr_array_unref(set->packs);
     vs_additions_free(set->additions);
+    g_ptr_array_unref(set->settings);
     json_decref(set->body_rules);
     g_clear_error(&set->trouble);
     g_free(set);

@@ -16,9 +16,10 @@ struct VsPackSet {
     GPtrArray *packs; /* of VsPack */
     GArray *uses;     /* of VsPackUse, in the same order */
     VsAdditions *additions;
-    json_t *body_rules; /* for the proxy */
-    bool needs_keys;    /* the profile's own entrypoint will run */
-    GError *trouble;    /* this host cannot serve a pack, however valid the spec is */
+    GPtrArray *settings; /* of the spec's `files`, those of the packs that have a registry */
+    json_t *body_rules;  /* for the proxy */
+    bool needs_keys;     /* the profile's own entrypoint will run */
+    GError *trouble;     /* this host cannot serve a pack, however valid the spec is */
 };
 
 /* Takes `packs`. Sets the plan's `pack_set`, `packs`, `pack_allow`, `env`, `kept` and `files`,

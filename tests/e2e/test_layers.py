@@ -1,6 +1,8 @@
 """Packages and a profile's build as layers of the image, on real guests."""
 import json
 import secrets
+import shutil
+import signal
 
 import pytest
 
@@ -10,7 +12,8 @@ BUILDING = "running the build of p"
 LONG = "/".join(["long-name-" * 9] * 3)
 # A stand-in for npm ci, which also says what it could see.
 INSTALL = f"""
-    echo installing; echo "$(find . /in -type f | sort | xargs) $MODE ${{OPTION-unset}}" >~/seen
+    echo installing
+    echo "$(find . /in ~/.toolrc -type f | sort | xargs) $MODE ${{OPTION-unset}}" >~/seen
     mkdir -p node_modules/{LONG}; cd node_modules
     cp ../lock version; ln version twin; ln -s {LONG}/é link; echo deep >{LONG}/é
     printf '#!/bin/sh\\necho tool\\n' >tool; chmod +x tool; : >"$(printf '\\377')"
@@ -63,12 +66,20 @@ def test_a_build_is_paid_once_and_is_no_change_to_the_project(voidseal, internet
     assert voidseal("apply", "last").returncode == 0
     assert git(project, "status", "--short") == " M main.js\n"
 
-    # Neither the first run's dotfile nor its authority is in the layer.
+    # The first run's authority is not in the layer, and its dotfile had no part in the key.
     second = voidseal.shell(f"node_modules/tool; cat main.js ~/.toolrc; {AUTHORITIES}",
                             *options, "--env=OPTION=2")
     assert second.out == "tool\n2\n" + voidseal.shell(AUTHORITIES).out, second.err
     assert BUILDING not in second.err
     assert (second.report["image"], second.report["start"]) == (first.report["image"], "warm")
+
+    # Another project gets nothing of this one's: its build begins, and is stopped.
+    other = voidseal.start(options[0], "--workspace", shutil.copytree(project, tmp_path / "other"),
+                           "--", "true")
+    assert any(BUILDING.encode() in line for line in other.stderr)
+    other.send_signal(signal.SIGINT)
+    other.communicate(timeout=120)
+    assert other.returncode == 130
 
     (project / "lock").write_text("two\n")
     third = voidseal.shell("cat node_modules/version", *options, "--allow=example.com", "--cold")

@@ -1,7 +1,7 @@
 """What a profile's build may name, judged before anything is built."""
 import pytest
 
-from checkouts import write
+from checkouts import git, write
 
 
 @pytest.fixture
@@ -9,9 +9,12 @@ def project(tmp_path):
     write(tmp_path, {"outside": "x"})
     folder = write(tmp_path / "pro[ject]", {
         "lock": "", ".env": "A=1", ".npmrc": "fund=false\n", "own/.npmrc": "_authToken=made-up\n",
-        "patches/one": "", "patches/deploy.pem": "", "large": bytes(33 << 20)})
+        ".git/large": bytes(33 << 20), "patches/one": "",
+        "patches/deploy.pem": "", "large": bytes(33 << 20)})
+    git(folder, "init")
     (folder / "escape").symlink_to("../outside")
-    (folder / "disguise").symlink_to(".env")
+    (folder / "disguise").symlink_to(".git/config")
+    (folder / "whole").symlink_to(".")
     return folder
 
 
@@ -22,10 +25,11 @@ def dry_run(voidseal, project, build, *options, keys="tier: 1"):
 
 
 @pytest.mark.parametrize("name, said", [
-    ("lokc", "lokc is not there"), ("../outside", "not inside the project"),
-    ("/etc/passwd", "not inside the project"), ("escape", "out of the project"),
-    ("esc*", "out of the project"), (".env", "looks like a secret"),
-    ("disguise", "looks like a secret"), ("own/.npmrc", "looks like a secret"),
+    ("lokc", "lokc is not there"), ("../outside", "not among the project's"),
+    ("/etc/passwd", "not among the project's"), (".git/config", "not among the project's"),
+    ("escape", "is a link"), ("esc*", "is a link"), ("disguise", "is a link"),
+    ("whole/lock", "lies behind one"), (".env", "looks like a secret"),
+    ("own/.npmrc", "looks like a secret"),
     ("large", "more than 32 MiB")])
 def test_a_file_is_refused_with_its_reason(voidseal, project, name, said):
     result = dry_run(voidseal, project, f"{{run: make, files: ['{name}']}}")
@@ -33,9 +37,10 @@ def test_a_file_is_refused_with_its_reason(voidseal, project, name, said):
 
 
 def test_ordinary_files_pass_and_a_secret_in_a_folder_is_named(voidseal, project):
-    build = "{run: make, files: [lock, .npmrc, patches, 'none*']}"
+    """If the glob took what is in .git, there would be too much."""
+    build = "{run: make, files: [lock, .npmrc, patches, '.g*/*']}"
     result = dry_run(voidseal, project, build)
-    assert "make (with lock, .npmrc, patches, none*)" in result.out, result.err
+    assert "make (with lock, .npmrc, patches, .g*/*)" in result.out, result.err
     assert "held back from the build, as secret-shaped or special: /work/patches/deploy.pem" in (
         result.err)
     included = dry_run(voidseal, project, build, "--include=patches/deploy.pem")

@@ -5,12 +5,14 @@ import pytest
 
 from oci_images import Image, busybox, folder, forget, member, tar
 
-# Notes the sources that it was given, and whether it can reach a host that the run may.
+# Notes the sources that it was given, and whether it can reach the hosts that the run may.
 APT_GET = r"""#!/bin/sh
 case "$*" in *" install "*) ;; *) exit ;; esac
 cp /tmp/apt/sources.list /etc/sources-seen
 echo "$*" | sed 's/.* install //' >/etc/installed
-wget -q -O /dev/null http://example.com 2>/etc/reached || true
+for host in example.com localhost:8123; do
+    no_proxy= wget -q -O /dev/null http://$host 2>&1 | tr '\n' ' '
+done >/etc/reached; echo >>/etc/reached
 """
 
 
@@ -47,8 +49,8 @@ def test_packages_come_from_the_hosts_mirror_and_without_the_runs_grants(voidsea
 
     result = voidseal.shell("cat /etc/installed /etc/reached /etc/sources-seen;"
                             "wget -q -O /dev/null http://example.com", *options,
-                            "--allow=example.com:80")
+                            "--allow=example.com:80", "--allow-local=localhost:8123")
     assert result.returncode == 0, result.err
     installed, reached, *sources = result.out.strip().splitlines()
-    assert installed == "tree" and "403" in reached
+    assert installed == "tree" and reached.count("403") == 2
     assert {"bullseye", "bullseye-security"} <= {line.split()[-2] for line in sources}
