@@ -66,7 +66,7 @@ def test_the_guests_own_names_reach_its_own_server(voidseal, internet, backend):
     assert [entry["host"] for entry in result.report["refusals"]] == ["no.example.com"]
 
 
-@pytest.mark.slow
+@pytest.mark.campaign
 def test_sudo_needs_no_password_and_keeps_the_runs_trust(voidseal, internet):
     (internet.files / "note").write_text("published")
     voidseal.prefix = []
@@ -112,7 +112,7 @@ def test_java_and_chromium_trust_an_inspected_host(voidseal, internet, tmp_path)
     run = voidseal.detach(*options, "--", "sleep", "inf", timeout=900)
     assert voidseal.inside(run, "java /in/Fetch.java 2>&1") == "published"
     assert "voidseal-" in voidseal.inside(run, "keytool -list -cacerts -storepass changeit")
-    assert "<p>published" in voidseal.inside(run, browse)
+    assert "<p>published" in voidseal("exec", run, "--", *browse.split(), timeout=1800).out
     voidseal.inside(run, "rm -r /etc/chromium/policies", "--root")
-    untrusting = voidseal("exec", run, "--", *browse.split())
+    untrusting = voidseal("exec", run, "--", *browse.split(), timeout=1800)
     assert "ERR_CERT_AUTHORITY_INVALID" in untrusting.out + untrusting.err

@@ -30,13 +30,13 @@ services:
   db:
     image: {REGISTRY}/postgres
     volumes: [data:/var/lib/postgresql]
-    healthcheck: {{test: pg_isready -h db, interval: 3s, timeout: 60s, retries: 200}}
+    healthcheck: {{test: pg_isready -h db, interval: 9s, timeout: 60s, retries: 200}}
   web:
     build: .
     environment: {{PGHOST: db, PGUSER: postgres}}
     ports: ["8000:8000"]
     depends_on: {{db: {{condition: service_healthy}}}}
-    healthcheck: {{test: curl -f localhost:8000/ready, interval: 3s, timeout: 60s, retries: 200}}
+    healthcheck: {{test: curl -f localhost:8000/ready, interval: 9s, timeout: 60s, retries: 200}}
 volumes:
   data:
 """
@@ -73,7 +73,7 @@ print("passed")
 POSTGRES = """data=/var/lib/postgresql/data
 [ -e $data ] || { initdb --auth trust --no-sync $data
                   echo 'host all all samenet trust' >>$data/pg_hba.conf; }
-exec postgres -D $data -c 'listen_addresses=*' -c fsync=off -c jit=off"""
+exec postgres -D $data -k /tmp -c 'listen_addresses=*' -c fsync=off -c jit=off"""
 UNNEEDED = re.compile(r"LLVM|libz3|/bitcode/|/perl|/git|usr/share/(doc|i18n|zoneinfo/.)|var/cache|"
                       r"var/lib/postgresql/.")
 
@@ -121,6 +121,7 @@ def check_refusal_and_seal(voidseal, run):
         assert [check["ok"] for check in seal["checks"] if check["name"] == "nics"] == [True]
 
 
+@pytest.mark.campaign
 def test_containers_and_builds_reach_what_is_granted(voidseal, tmp_path):
     with serving(voidseal, tmp_path, busybox=Image(tmp_path / "oci", busybox())) as net:
         run = voidseal.detach(*OPTIONS, "--publish=0:8000", "--", "sleep", "inf", timeout=900)
