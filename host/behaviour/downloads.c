@@ -5,6 +5,8 @@
 
 /* Of the programs that a parent started last. No pipeline is longer. */
 #define LONGEST_PIPELINE 16
+/* One connection can be the evidence of thousands of findings, and each has a copy. */
+#define LONGEST_EVIDENCE 1024
 
 typedef struct Process {
     const json_t *exec;           /* its last */
@@ -149,12 +151,16 @@ static void mark(Search *search, const char *path, const json_t *connection)
 static void report(Search *search, const json_t *connection, size_t place, const char *how,
                    const char *what)
 {
-    const VsTraceFinding finding = {"download",
-                                    {"T1105", "Ingress Tool Transfer"},
-                                    {connection, json_array_get(search->events, place)}};
+    bool is_short =
+        strlen(vs_json_string(connection, "name")) + strlen(vs_json_string(connection, "output")) <=
+        LONGEST_EVIDENCE;
+    const VsTraceFinding finding = {
+        "download",
+        {"T1105", "Ingress Tool Transfer"},
+        {is_short ? connection : NULL, json_array_get(search->events, place)}};
 
     g_hash_table_add(search->reported, search->actors[place]);
-    vs_finding_list_add(search->list, &finding, "it ran a download from %s:%lld%s%s",
+    vs_finding_list_add(search->list, &finding, "it ran a download from %.800s:%lld%s%s",
                         vs_json_string(connection, "name"), vs_json_integer(connection, "port"),
                         how, what);
 }

@@ -18,7 +18,8 @@ typedef struct {
     const json_t *evidence[3]; /* events; any may be NULL */
 } VsTraceFinding;
 
-/* Adds it to `list`, unless the same has been said, or the kind has had its share. */
+/* `list` is an object that has each finding under its text, so none is said twice. The events'
+ * allowances bound its size. */
 G_GNUC_PRINTF(3, 4)
 void vs_finding_list_add(json_t *list, const VsTraceFinding *finding, const char *format, ...);
 

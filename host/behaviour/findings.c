@@ -149,7 +149,9 @@ static void apply(void (*rule)(json_t *list, const json_t *event), json_t *list,
 
 json_t *vs_findings_of(const json_t *events, const char *home)
 {
-    json_t *list = json_array();
+    g_autoptr(json_t) list = json_object();
+    json_t *findings = json_array(), *finding;
+    const char *text;
 
     apply(find_exfiltration, list, events);
     vs_find_downloads(list, events);
@@ -157,7 +159,9 @@ json_t *vs_findings_of(const json_t *events, const char *home)
         find_persistence(list, json_array_get(events, i), home);
     apply(find_setuid, list, events);
     apply(find_decoy, list, events);
-    return list;
+    json_object_foreach (list, text, finding)
+        json_array_append(findings, finding);
+    return findings;
 }
 
 json_t *vs_behaviour_findings(const json_t *behaviour)

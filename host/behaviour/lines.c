@@ -29,27 +29,32 @@ static void add_list(GStrvBuilder *lines, const char *label, const json_t *entri
         g_strv_builder_add(lines, line->str);
 }
 
-/* No kind can crowd out another. */
+/* No technique can crowd out another. */
 static void add_findings(GStrvBuilder *lines, const json_t *behaviour, size_t most)
 {
-    g_autoptr(json_t) findings = vs_behaviour_findings(behaviour);
-    size_t alike = 0;
+    g_autoptr(json_t) findings = vs_behaviour_findings(behaviour), counts = json_object();
+    const char *technique;
+    json_t *each;
+    size_t index;
 
-    for (size_t i = 0; i < json_array_size(findings); i++) {
-        const json_t *finding = json_array_get(findings, i);
-        const char *kind = vs_json_string(finding, "kind");
-        bool is_last = !g_str_equal(kind, vs_json_string(json_array_get(findings, i + 1), "kind"));
-        g_autofree char *line = NULL;
+    json_array_foreach (findings, index, each) {
+        technique = vs_json_string(each, "technique");
 
-        if (++alike <= most || (alike == most + 1 && is_last))
-            line = g_strdup_printf("finding: %.400s [%s %s]", vs_json_string(finding, "text"),
-                                   vs_json_string(finding, "technique"),
-                                   vs_json_string(finding, "technique_name"));
-        else if (is_last)
-            line = g_strdup_printf("finding: and %zu more of the kind %s", alike - most, kind);
-        if (line)
+        json_int_t count = vs_json_integer(counts, technique) + 1;
+        g_autofree char *line =
+            g_strdup_printf("finding: %.400s [%s %s]", vs_json_string(each, "text"), technique,
+                            vs_json_string(each, "technique_name"));
+        json_object_set_new(counts, technique, json_integer(count));
+        if ((size_t)count <= most)
             g_strv_builder_add(lines, line);
-        alike *= !is_last;
+    }
+    json_object_foreach (counts, technique, each) {
+        json_int_t rest = json_integer_value(each) - (json_int_t)most;
+        g_autofree char *line = g_strdup_printf(
+            "findings: %lld more of %s, in the JSON and on the page", rest, technique);
+
+        if (rest > 0)
+            g_strv_builder_add(lines, line);
     }
     if (!json_array_size(findings) && !g_str_equal(vs_json_string(behaviour, "trace"), "empty"))
         g_strv_builder_add(lines, "no findings. " VS_NO_FINDINGS);

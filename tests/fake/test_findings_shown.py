@@ -68,6 +68,16 @@ def test_a_start_up_file_counts_only_in_a_home(voidseal):
     assert [finding["evidence"][0]["path"] for finding in found["findings"]] == paths[:2]
 
 
+def test_a_flood_of_findings_hides_none(voidseal):
+    paths = [*(f"/root/.config/autostart/{number}" for number in range(700)), "/root/.bashrc"]
+    found = trace(voidseal, *SHELL, *({"kind": "create", "path": path} for path in paths * 2))
+    assert [finding["evidence"][0]["path"] for finding in found["findings"]] == paths
+    summary = voidseal("show", "last").out
+    assert "650 more of T1547.013" in summary and "start-up file: /root/.bashrc" in summary
+    assert "entry: /root/.config/autostart/699" in voidseal("show", "last", "--html",
+                                                            "/dev/stdout").out
+
+
 def test_only_the_first_command_can_be_the_profiles(voidseal):
     behaviour = trace(voidseal, *runs(2, "python3", "/in/voidseal-a.py"),
                       *runs(3, "rm", "/in/voidseal-a.py"))
