@@ -83,17 +83,23 @@ def test_a_build_has_the_runs_grants_and_no_secret(voidseal, internet, tmp_path)
     write(tmp_path / "project", {"Dockerfile": """
         FROM scratch
         ADD root.tar /
-        RUN curl -fsS https://example.org/files/note >/note && echo "key=$KEY" >>/note
-        RUN ! curl -fsS https://no.example.com/
+        RUN curl -fsS https://example.org/files/note >/note && echo "key=$KEY" >>/note \\
+            && ! curl -fsS https://no.example.com/
         """})
     (tmp_path / "root.tar").rename(tmp_path / "project/root.tar")
     result = voidseal.shell('while read line; do echo $line; done </note; echo "$APT_CONFIG"',
                             "--dockerfile=project/Dockerfile", "--allow=example.org/files",
-                            "--secret=KEY@example.org", env={"KEY": "made-up-key-0123456789"},
+                            "--secret=KEY@example.org", "--cold",
+                            env={"KEY": "made-up-key-0123456789"},
                             timeout=1500)
+    write(tmp_path / "project", {"not-copied": ""})
+    cached = voidseal.json("--dockerfile=project/Dockerfile", "--tier=2", "--dry-run")["oci"]
+    write(tmp_path / "project", {"root.tar": "changed"})
+    changed = voidseal.json("--dockerfile=project/Dockerfile", "--dry-run")["oci"]
     forget(voidseal, tmp_path)
     assert result.out == "published\nkey=\n\n", result.err
     assert re.search("refused.*no.example.com", result.err, re.S)
+    assert cached == result.report["oci"] and changed["digest"] is None
 
 
 def test_a_dev_container(voidseal, registry, tmp_path):
