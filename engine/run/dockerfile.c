@@ -25,6 +25,7 @@ typedef struct {
     const VsSpec *spec;
     VsBuildContext context;
     json_t *plan; /* for guest/builder/build.py. It names all that the result depends on */
+    const GPtrArray *bases; /* of VsImage */
     const char *volume;
     json_t *manifest;
 } Build;
@@ -44,20 +45,25 @@ static char *read_ignores(const VsForeign *foreign, GError **error)
     g_autofree char *usual = g_build_filename(foreign->context, ".dockerignore", NULL);
     const char *path = vs_path_is_taken(own) ? own : usual;
 
-    return vs_path_is_taken(path) ? read_text(path, error) : g_strdup("");
+    if (!vs_path_is_taken(path))
+        return g_strdup("");
+
+    g_autofree char *folder = g_path_get_dirname(path);
+    return vs_check_stays_inside(path, folder, error) ? read_text(path, error) : NULL;
 }
 
-static bool link_layers(const json_t *bases, const char *folder, GError **error)
+static bool link_layers(const GPtrArray *bases, const char *folder, GError **error)
 {
     if (!vs_make_folder(folder, error))
         return false;
-    for (size_t i = 0; i < json_array_size(bases); i++) {
-        const json_t *layers = json_object_get(json_array_get(bases, i), "layers");
+    for (guint i = 0; i < bases->len; i++) {
+        const json_t *oci = json_object_get(((VsImage *)bases->pdata[i])->manifest, "oci");
+        const json_t *layers = json_object_get(oci, "layers");
 
         for (size_t n = 0; n < json_array_size(layers); n++) {
             const char *hex =
                 vs_oci_digest_hex(vs_json_string(json_array_get(layers, n), "digest"));
-            g_autoptr(VsCacheEntry) entry = vs_oci_blob_find(hex);
+            g_autoptr(VsCacheEntry) entry = vs_oci_blob_find(vs_json_string(oci, "cache"), hex);
             g_autofree char *from = entry ? vs_oci_blob_path(entry) : NULL;
             g_autofree char *to = g_build_filename(folder, hex, NULL);
 
@@ -82,8 +88,7 @@ static bool lay_out(const Build *build, const char *folder, GError **error)
         return false;
     if (!g_str_equal(sha256, vs_json_string(build->plan, "context")))
         return vs_fail(error, "%s changed as it was read\n  try again", build->context.folder);
-    return link_layers(json_object_get(build->plan, "bases"), layers, error) &&
-           vs_store_json(plan, build->plan, error);
+    return link_layers(build->bases, layers, error) && vs_store_json(plan, build->plan, error);
 }
 
 static void tell_nobody(G_GNUC_UNUSED const VsExtracted *entry, G_GNUC_UNUSED void *data)
@@ -94,13 +99,14 @@ static bool take_image(const char *outbox, void *data, GError **error)
 {
     const Build *build = data;
     g_autofree char *layout = g_strconcat(build->volume, ".out", NULL);
+    g_autofree char *given = g_strconcat(build->volume, ".in/layers", NULL);
 
     return vs_make_folder(layout, error) &&
            vs_extract(
                &(VsExtractRequest){.outbox = outbox, .destination = layout, .tell = tell_nobody},
                error) &&
-           vs_oci_fill(layout, build->spec->foreign->dockerfile, build->volume, build->manifest,
-                       error) &&
+           vs_oci_fill(layout, given, build->spec->foreign->dockerfile, build->volume,
+                       build->manifest, error) &&
            vs_remove_tree(layout, error);
 }
 
@@ -204,6 +210,20 @@ static bool get_bases(const VsSpec *spec, const GArray *wanted, bool only_cached
     return true;
 }
 
+static bool check_context(const VsSpec *spec, const VsDockerfileNeeds *needs, GError **error)
+{
+    g_autofree char *framed = g_strconcat(spec->foreign->context, "/", NULL);
+
+    if (!needs->sources->len)
+        return true;
+    if (spec->policy.screen)
+        return vs_refuse(error, "a screened run's Dockerfile may copy no files, since they would "
+                                "pass the screen unseen\n  give them as inputs");
+    if (strstr(framed, "/.git/"))
+        return vs_refuse(error, "its context is in .git\n  name a folder of the project's files");
+    return vs_screen_source(spec->foreign->context, NULL, error);
+}
+
 VsImage *vs_dockerfile_image(const VsSpec *spec, bool only_cached, bool again, GError **error)
 {
     const VsForeign *foreign = spec->foreign;
@@ -218,14 +238,16 @@ VsImage *vs_dockerfile_image(const VsSpec *spec, bool only_cached, bool again, G
 
     g_autoptr(VsDockerfileNeeds) needs =
         vs_dockerfile_scan(text, foreign->arguments, foreign->target, error);
-    if (!needs || !get_bases(spec, needs->images, only_cached, again, bases, held, error)) {
+    if (!needs || !check_context(spec, needs, error) ||
+        !get_bases(spec, needs->images, only_cached, again, bases, held, error)) {
         g_prefix_error(error, "%s: ", foreign->dockerfile);
         return NULL;
     }
 
-    Build build = {spec, {foreign->context, needs->sources, ignores, spec->include}};
-    if ((needs->sources->len && !vs_screen_source(foreign->context, NULL, error)) ||
-        !vs_build_context_read(&build.context, NULL, sha256, error))
+    Build build = {spec,
+                   {foreign->context, needs->sources, ignores, spec->include, spec->dry_run},
+                   .bases = held};
+    if (!vs_build_context_read(&build.context, NULL, sha256, error))
         return NULL;
 
     g_autoptr(json_t) plan = build.plan = json_pack(

@@ -25,6 +25,18 @@ static VsOciReference *read_reference(const VsRequest *request, const VsProfile 
     return reference;
 }
 
+/* A project's links may be a workload's. */
+static void check_links(const char *path, const VsRequest *request, VsProblems *problems)
+{
+    g_autofree char *here = vs_typed_path(".", NULL);
+    g_autofree char *workspace = vs_typed_path(request->workspace ?: ".", NULL);
+    g_autoptr(GError) error = NULL;
+
+    if (!vs_check_stays_inside(path, here, &error) ||
+        !vs_check_stays_inside(path, workspace, &error))
+        vs_problem(problems, (VsPlace){"--dockerfile"}, "%s", error->message);
+}
+
 static void name_dockerfile(VsForeign *foreign, const VsRequest *request, VsProblems *problems)
 {
     foreign->dockerfile = vs_typed_path(request->dockerfile, NULL);
@@ -37,6 +49,8 @@ static void name_dockerfile(VsForeign *foreign, const VsRequest *request, VsProb
     else if (!g_file_test(folder, G_FILE_TEST_IS_DIR))
         vs_problem(problems, (VsPlace){"--context"}, "%s is not a folder\n  check the path",
                    vs_quoted(problems, folder));
+    check_links(foreign->dockerfile, request, problems);
+    check_links(folder, request, problems);
     vs_note_path(problems, foreign->dockerfile, true);
     vs_note_path(problems, folder, false);
     foreign->context = realpath(folder, NULL);

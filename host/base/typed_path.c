@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <glib.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -37,4 +39,21 @@ bool vs_path_is_taken(const char *path)
 
     return lstat(path, &status) == 0 ||
            (errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG);
+}
+
+static bool is_inside(const char *path, const char *folder)
+{
+    return g_str_has_prefix(path, folder) && strchr("/", path[strlen(folder)]);
+}
+
+bool vs_check_stays_inside(const char *path, const char *folder, GError **error)
+{
+    g_autofree char *real = realpath(path, NULL), *real_folder = realpath(folder, NULL);
+
+    if (!real || !real_folder || is_inside(real, real_folder) ||
+        (!is_inside(path, folder) && !is_inside(path, real_folder)))
+        return true;
+    return vs_refuse(error,
+                     "%s is reached by a link that leads out of %s\n  if you mean %s, name that",
+                     path, folder, real);
 }

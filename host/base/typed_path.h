@@ -15,3 +15,7 @@ char *vs_typed_path(const char *path, const char *folder);
 /* Also true for a dangling link and for a path that cannot be examined, so that a broken file of
  * the user's is reported and not passed over for a shipped one. */
 bool vs_path_is_taken(const char *path);
+
+/* Refuses a `path` that is written as inside `folder`, and leads out of it by a link. Both are
+ * absolute. */
+bool vs_check_stays_inside(const char *path, const char *folder, GError **error);

@@ -38,13 +38,13 @@ static VsMatch match_sources(Walk *walk, const char *path, bool is_link)
     return best;
 }
 
-static bool is_secret(const Walk *walk, const char *path, const char *whole)
+static bool is_secret(const Walk *walk, const char *whole)
 {
     for (char *const *include = walk->context->include; include && *include; include++)
         if (vs_include_matches(*include, whole))
             return false;
-    return vs_secret_shape(path) &&
-           (!vs_is_registry_settings(path) || vs_file_holds_credential(AT_FDCWD, whole));
+    return vs_secret_shape(whole) &&
+           (!vs_is_registry_settings(whole) || vs_file_holds_credential(AT_FDCWD, whole));
 }
 
 static bool read_file(Walk *walk, const char *source, const char *target, mode_t mode,
@@ -104,7 +104,7 @@ static bool read_entry(Walk *walk, const char *path, GError **error)
     if (match == VS_MATCH_NONE || (!is_folder && !is_wanted) || g_str_equal(source, walk->own[0]) ||
         g_str_equal(source, walk->own[1]))
         return true;
-    if (is_secret(walk, path, source) ||
+    if (is_secret(walk, source) ||
         !(is_folder || S_ISREG(status.st_mode) || S_ISLNK(status.st_mode))) {
         g_string_append_printf(walk->held_back, "%s%s", walk->held_back->len ? ", " : "", path);
         return true;
@@ -154,7 +154,7 @@ bool vs_build_context_read(const VsBuildContext *context, const char *copy,
             return false;
     } while (walk.met_link);
     vs_sha256_end(&walk.hash, sha256);
-    if (copy && held_back->len)
+    if ((copy || context->narrates) && held_back->len)
         vs_note("held back from the build, as secret-shaped or special: %s", held_back->str);
     return true;
 }

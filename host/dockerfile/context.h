@@ -10,6 +10,7 @@ typedef struct {
     const GPtrArray *sources; /* as in VsDockerfileNeeds */
     const char *ignores;      /* the text of its .dockerignore */
     char *const *include;     /* as for vs_screen_source() */
+    bool narrates;            /* even without a copy */
 } VsBuildContext;
 
 /* Hashes it. If `copy` is not NULL, also makes that folder of it, and says what was held back. */

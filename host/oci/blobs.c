@@ -26,9 +26,9 @@ char *vs_oci_blob_path(const VsCacheEntry *entry)
     return g_build_filename(entry->path, BLOB, NULL);
 }
 
-VsCacheEntry *vs_oci_blob_find(const char *hex)
+VsCacheEntry *vs_oci_blob_find(const char *cache, const char *hex)
 {
-    return vs_cache_find(VS_OCI_BLOB_CACHE, hex);
+    return vs_cache_find(cache, hex);
 }
 
 static bool copy(const Arrival *arrival, const char *path, GError **error)
@@ -74,22 +74,22 @@ static bool store(const char *folder, G_GNUC_UNUSED char **name, void *data, GEr
            vs_fail_errno(error, "cannot finish %s", path);
 }
 
-VsCacheEntry *vs_oci_blob_store(const char *hex, int64_t size, int file, bool ours, GError **error)
+VsCacheEntry *vs_oci_blob_store(const char *cache, const char *hex, int64_t size, int file,
+                                bool ours, GError **error)
 {
-    return vs_cache_get(&(VsCacheRequest){.cache = VS_OCI_BLOB_CACHE,
-                                          .key = hex,
-                                          .build = store,
-                                          .data = &(Arrival){hex, size, file, ours}},
-                        error);
+    return vs_cache_get(
+        &(VsCacheRequest){
+            .cache = cache, .key = hex, .build = store, .data = &(Arrival){hex, size, file, ours}},
+        error);
 }
 
-bool vs_oci_blobs_stand_in(const char *folder, GError **error)
+bool vs_oci_blobs_stand_in(const char *cache, const char *folder, GError **error)
 {
-    g_auto(GStrv) names = vs_cache_list(VS_OCI_BLOB_CACHE);
-    g_autofree char *cache = vs_cache_path(VS_OCI_BLOB_CACHE);
+    g_auto(GStrv) names = vs_cache_list(cache);
+    g_autofree char *entries = vs_cache_path(cache);
 
     for (char **hex = names; *hex; hex++) {
-        g_autofree char *real = g_build_filename(cache, *hex, BLOB, NULL);
+        g_autofree char *real = g_build_filename(entries, *hex, BLOB, NULL);
         g_autofree char *stand_in = g_build_filename(folder, *hex, NULL);
         struct stat status;
 

@@ -10,23 +10,52 @@
 #include "host/oci/layout.h"
 #include "host/oci/skopeo.h"
 #include "host/store/files.h"
+#include "host/store/paths.h"
 
 /* A change to what an image is made into needs a new one. */
-#define VERSION "oci 1"
+#define VERSION "oci 2"
 
 typedef struct {
     const char *path, *member;
     bool ours;
+    const char *cache; /* for its layers; or else: */
+    const char *given; /* a folder of the only layers that it may leave out */
 } Layout;
 
-static VsCacheEntry *get_layer(int folder, const json_t *layer, bool ours, GError **error)
+/* A builder's layers are used once, where they lie. */
+static char *find_built_layer(const Layout *layout, int folder, const char *hex, GError **error)
+{
+    g_autofree char *given = g_build_filename(layout->given, hex, NULL);
+    char found[VS_SHA256_HEX_SIZE];
+
+    if (access(given, F_OK) == 0)
+        return g_steal_pointer(&given);
+
+    vs_autofd int file = vs_oci_layout_open_blob(folder, hex, error);
+    g_autofree char *opened = g_strdup_printf("/proc/self/fd/%d", file);
+    if (file < 0 || !vs_sha256_file(opened, found, error))
+        return NULL;
+    if (!g_str_equal(found, hex))
+        return vs_refuse(error, "the layer %.12s does not match its digest", hex), NULL;
+    return g_file_read_link(opened, error);
+}
+
+/* Returns its path, and adds its entry to `held`. */
+static char *get_layer(const Layout *layout, int folder, const json_t *layer, GPtrArray *held,
+                       GError **error)
 {
     const char *hex = vs_oci_digest_hex(vs_json_string(layer, "digest"));
-    VsCacheEntry *entry = vs_oci_blob_find(hex);
-    vs_autofd int file = entry ? -1 : vs_oci_layout_open_blob(folder, hex, error);
 
-    return file < 0 ? entry
-                    : vs_oci_blob_store(hex, vs_json_integer(layer, "size"), file, ours, error);
+    if (!layout->cache)
+        return find_built_layer(layout, folder, hex, error);
+
+    VsCacheEntry *entry = vs_oci_blob_find(layout->cache, hex);
+    vs_autofd int file = entry ? -1 : vs_oci_layout_open_blob(folder, hex, error);
+    if (file >= 0)
+        entry = vs_oci_blob_store(layout->cache, hex, vs_json_integer(layer, "size"), file,
+                                  layout->ours, error);
+    g_ptr_array_add(held, entry);
+    return entry ? vs_oci_blob_path(entry) : NULL;
 }
 
 static bool fill_from(const Layout *layout, const char *label, const char *volume, json_t *manifest,
@@ -45,13 +74,9 @@ static bool fill_from(const Layout *layout, const char *label, const char *volum
     const json_t *layers = json_object_get(oci, "layers");
     g_auto(GStrv) paths = g_new0(char *, json_array_size(layers) + 1);
 
-    for (size_t i = 0; i < json_array_size(layers); i++) {
-        VsCacheEntry *entry = get_layer(folder, json_array_get(layers, i), layout->ours, error);
-        if (!entry)
+    for (size_t i = 0; i < json_array_size(layers); i++)
+        if (!(paths[i] = get_layer(layout, folder, json_array_get(layers, i), held, error)))
             return false;
-        g_ptr_array_add(held, entry);
-        paths[i] = vs_oci_blob_path(entry);
-    }
     if (!oci || !vs_flatten(&(VsFlattening){.layers = (const char *const *)paths,
                                             .volume = volume,
                                             .foreign = true,
@@ -59,16 +84,18 @@ static bool fill_from(const Layout *layout, const char *label, const char *volum
                             error))
         return false;
     json_object_set_new(oci, "reference", vs_json_text(label));
+    json_object_set_new(oci, "cache", vs_json_text(layout->cache));
     json_object_update_missing(oci, facts);
     json_object_update_new(manifest, json_pack("{sb so sO}", "foreign", true, "base",
                                                vs_json_text(label), "oci", oci));
     return true;
 }
 
-bool vs_oci_fill(const char *layout, const char *label, const char *volume, json_t *manifest,
-                 GError **error)
+bool vs_oci_fill(const char *layout, const char *given, const char *label, const char *volume,
+                 json_t *manifest, GError **error)
 {
-    return fill_from(&(Layout){.path = layout, .ours = true}, label, volume, manifest, error);
+    return fill_from(&(Layout){.path = layout, .ours = true, .given = given}, label, volume,
+                     manifest, error);
 }
 
 static bool fill(const char *volume, json_t *manifest, void *data, GError **error)
@@ -77,13 +104,18 @@ static bool fill(const char *volume, json_t *manifest, void *data, GError **erro
     const VsOciReference *source = pull->source;
     g_autofree char *draft = g_strconcat(volume, ".draft", NULL), *digest = NULL;
     g_autofree char *layout = g_build_filename(draft, VS_SKOPEO_LAYOUT, NULL);
+    g_autofree char *origin =
+        g_strdup_printf("%d %s", pull->anonymous, source->path ?: source->registry);
+    g_autofree char *key = vs_long_cache_key(origin);
+    g_autofree char *cache = g_strconcat(VS_OCI_BLOB_CACHES, key, NULL);
 
     vs_say("%s %s", source->path ? "importing" : "pulling", source->text);
     if (source->transport == VS_OCI_LAYOUT)
-        return fill_from(&(Layout){source->path, source->member}, source->text, volume, manifest,
-                         error);
-    if (!vs_skopeo_copy(source, pull->anonymous, draft, &digest, error) ||
-        !vs_oci_fill(layout, source->text, volume, manifest, error))
+        return fill_from(&(Layout){.path = source->path, .member = source->member, .cache = cache},
+                         source->text, volume, manifest, error);
+    if (!vs_skopeo_copy(source, pull->anonymous, cache, draft, &digest, error) ||
+        !fill_from(&(Layout){.path = layout, .ours = true, .cache = cache}, source->text, volume,
+                   manifest, error))
         return false;
     /* skopeo rewrites Docker's manifests, and takes one image out of an index. */
     if (digest)
@@ -125,14 +157,16 @@ VsImage *vs_oci_find(const VsOciPull *pull)
     return vs_image_cached(key);
 }
 
-void vs_oci_sweep(void)
+static void sweep_cache(const char *cache, const json_t *images)
 {
-    g_auto(GStrv) blobs = vs_cache_list(VS_OCI_BLOB_CACHE);
-    g_autoptr(json_t) images = vs_image_list(), wanted = json_object();
+    g_auto(GStrv) blobs = vs_cache_list(cache);
+    g_autoptr(json_t) wanted = json_object();
 
     for (size_t i = 0; i < json_array_size(images); i++) {
         const json_t *oci = json_object_get(json_array_get(images, i), "oci");
-        const json_t *layers = json_object_get(oci, "layers");
+        const json_t *layers = g_str_equal(vs_json_string(oci, "cache"), cache)
+                                   ? json_object_get(oci, "layers")
+                                   : NULL;
 
         for (size_t n = 0; n < json_array_size(layers); n++)
             json_object_set_new(
@@ -141,5 +175,16 @@ void vs_oci_sweep(void)
     }
     for (char **hex = blobs; *hex; hex++)
         if (!json_object_get(wanted, *hex))
-            vs_cache_remove(VS_OCI_BLOB_CACHE, *hex, NULL);
+            vs_cache_remove(cache, *hex, NULL);
+}
+
+void vs_oci_sweep(void)
+{
+    g_autofree char *folder = vs_cache_path(NULL);
+    g_auto(GStrv) caches = vs_list_folder(folder);
+    g_autoptr(json_t) images = vs_image_list();
+
+    for (char **cache = caches; *cache; cache++)
+        if (g_str_has_prefix(*cache, VS_OCI_BLOB_CACHES))
+            sweep_cache(*cache, images);
 }

@@ -1,5 +1,6 @@
-/* OCI images as guest images. The manifest of one has "oci": its "reference", its "digest", its
- * "layers" and "config" as in host/oci/layout.h, and the facts of host/flatten/flatten.h. */
+/* OCI images as guest images. The manifest of one has "oci": its "reference", its "digest", the
+ * "cache" of its layers, its "layers" and "config" as in host/oci/layout.h, and the facts of
+ * host/flatten/flatten.h. */
 #pragma once
 
 #include "host/image/image.h"
@@ -16,10 +17,11 @@ VsImage *vs_oci_get(const VsOciPull *pull, GError **error);
 /* NULL if it is not cached. */
 VsImage *vs_oci_find(const VsOciPull *pull);
 
-/* For a VsImageFill: makes the image of the OCI layout in the folder `layout`, which is ours to
- * take files from. `label` stands for its reference. */
-bool vs_oci_fill(const char *layout, const char *label, const char *volume, json_t *manifest,
-                 GError **error);
+/* For a VsImageFill: makes the image of the OCI layout that a builder left in `layout`. It may
+ * leave out only the layers that the folder `given` has, by their hex digits. `label` stands for
+ * its reference. */
+bool vs_oci_fill(const char *layout, const char *given, const char *label, const char *volume,
+                 json_t *manifest, GError **error);
 
 /* Removes the cached layers that no image has. */
 void vs_oci_sweep(void);

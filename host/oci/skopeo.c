@@ -261,7 +261,7 @@ static bool unarchive(const VsOciReference *source, const char *draft, GError **
            vs_remove_tree(spare, error);
 }
 
-static bool prepare(const char *draft, GError **error)
+static bool prepare(const char *cache, const char *draft, GError **error)
 {
     static const char *const folders[] = {"", "tmp", VS_SKOPEO_LAYOUT, VS_SKOPEO_LAYOUT "/blobs",
                                           VS_SKOPEO_LAYOUT "/blobs/sha256"};
@@ -273,15 +273,15 @@ static bool prepare(const char *draft, GError **error)
         if (!vs_make_folder(last, error) || !vs_cell_give(last, error))
             return false;
     }
-    return vs_oci_blobs_stand_in(last, error);
+    return vs_oci_blobs_stand_in(cache, last, error);
 }
 
-bool vs_skopeo_copy(const VsOciReference *source, bool anonymous, const char *draft, char **digest,
-                    GError **error)
+bool vs_skopeo_copy(const VsOciReference *source, bool anonymous, const char *cache,
+                    const char *draft, char **digest, GError **error)
 {
     if (access(SKOPEO, X_OK) != 0)
         return vs_fail_missing(error, "skopeo", "skopeo");
-    if (!prepare(draft, error))
+    if (!prepare(cache, draft, error))
         return false;
     return source->transport == VS_OCI_REGISTRY ? pull(source, anonymous, draft, digest, error)
                                                 : unarchive(source, draft, error);

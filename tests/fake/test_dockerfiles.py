@@ -82,6 +82,41 @@ def test_it_names_no_file_outside_the_project(voidseal, tmp_path):
     assert "only an image in a registry" in plan(voidseal, {"image": f"oci:{tmp_path}"}).err
 
 
+def test_a_context_stages_nothing_that_is_held_back(voidseal, tmp_path):
+    project = tmp_path / "project"
+    (project / "Dockerfile").write_text("FROM scratch\nCOPY . /\n")
+    for path in (".git/config", ".docker/config.json", "plain/config.json"):
+        (project / path).parent.mkdir()
+        (project / path).write_text("{}")
+
+    def within(context):
+        return plan(voidseal, {"build": {"dockerfile": "../Dockerfile", "context": context}})
+
+    assert "its context is in .git" in within("../.git").err
+    assert "secret-shaped or special: config.json" in within("../.docker").err
+    assert within("../plain").plan and "held back from the build" not in within("../plain").err
+
+
+def test_a_dockerfile_follows_no_link_out_and_copies_nothing_past_a_screen(voidseal, tmp_path):
+    project, outside = tmp_path / "project", tmp_path / "outside"
+    outside.mkdir()
+    for folder in (project, outside):
+        (folder / "Dockerfile").write_text("FROM scratch\nCOPY Dockerfile /\n")
+    (project / "app").symlink_to(outside)
+    (project / "screened.yaml").write_text("{name: s, tier: 0, screen: true}")
+
+    def complaint(*options):
+        result = voidseal("--backend=fake", "--dry-run", *options, "--", "true", cwd=project)
+        return result.returncode and result.err
+
+    assert not complaint("--dockerfile=Dockerfile", "--context", outside)
+    assert "leads out of" in complaint("--dockerfile=app/Dockerfile")
+    assert "leads out of" in complaint("--dockerfile=Dockerfile", "--context=app")
+    assert "may copy no files" in complaint("--dockerfile=Dockerfile", "--profile=./screened.yaml")
+    (project / ".dockerignore").symlink_to(outside / "Dockerfile")
+    assert "leads out of" in complaint("--dockerfile=Dockerfile")
+
+
 def test_saved_options_pin_the_files(voidseal, tmp_path):
     project = tmp_path / "project"
     (project / ".devcontainer/Dockerfile").write_text("FROM scratch\n")

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import tarfile
 
@@ -169,6 +170,18 @@ def test_only_known_settings_are_stored_under_a_long_id(voidseal, tmp_path):
                          for path in paths)
 
 
+def test_naming_a_digest_does_not_get_another_sources_layer(voidseal, tmp_path):
+    private, thief = Image(tmp_path / "private", ACCOUNTS), tmp_path / "thief"
+    take(voidseal, private.reference)
+    shutil.copytree(private.layout, thief)
+    layer = private.blob(private.manifest["layers"][0]["digest"])
+    (thief / layer.relative_to(private.layout)).unlink()
+    assert "not a whole OCI layout" in attempt(voidseal, f"oci:{thief}").err
+    layer.unlink()
+    private.configure(cmd="changed")
+    take(voidseal, private.reference)
+
+
 def test_a_layout_cannot_name_the_hosts_files(voidseal, tmp_path):
     image = Image(tmp_path / "image", ACCOUNTS)
     blob = image.blob(image.manifest["layers"][0]["digest"])
@@ -201,9 +214,9 @@ def test_a_registry_is_pinned_cached_by_layer_and_checked(voidseal, tmp_path):
         assert registry.downloads(shared) == downloads
     assert take(voidseal, name)["digest"] == first
 
-    assert len(list(voidseal.home.glob("cache/blobs/*/layer"))) == 2
+    assert len(list(voidseal.home.glob("cache/blobs-*/*/layer"))) == 2
     voidseal("image", "rm", *(each["id"] for each in voidseal.json("image", "list")))
-    assert not list(voidseal.home.glob("cache/blobs/*/layer"))
+    assert not list(voidseal.home.glob("cache/blobs-*/*/layer"))
 
 
 @pytest.mark.parametrize("kept_by", ["docker", "skopeo", "helper"])

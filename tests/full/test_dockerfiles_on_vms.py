@@ -46,6 +46,7 @@ def write(folder, files):
     return folder
 
 
+@pytest.mark.campaign
 def test_a_dockerfile_is_built_once(voidseal, registry, tmp_path):
     project = write(tmp_path / "project", {
         "Dockerfile": DOCKERFILE, ".dockerignore": "**/skip*\n!docs/skip-not\n", "src/a.txt": "a",
@@ -69,7 +70,6 @@ def test_a_dockerfile_is_built_once(voidseal, registry, tmp_path):
     voidseal.assert_clean()
 
 
-@pytest.mark.campaign
 def test_a_build_has_the_runs_grants_and_no_secret(voidseal, internet, tmp_path):
     """The image is the host's curl, with no certificates."""
     voidseal.prefix, inside = [], voidseal.prefix
