@@ -46,7 +46,7 @@ test-fake:
 
 # Checks that take too long for `make test`.
 campaign: deps
-	@$(call install-packages,full)
+	@$(call install-packages,full campaign)
 	@$(MAKE) -j$(JOBS) test-programs $(FULL_TEST_PROGRAMS)
 	$(PYTEST) -s $(wildcard tests/campaign/*.py)
 	$(PYTEST) -m campaign tests/full

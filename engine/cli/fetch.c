@@ -102,20 +102,37 @@ static bool prepare_pip(char **operands, GError **error)
     return ask_for_packages("pypi", operands, error);
 }
 
+/* Adds the project's `list` of packages, and its `lock` if it has one. */
+static bool add_project(const char *list, const char *lock, char *const *operands, GError **error)
+{
+    if (!fetch.project)
+        return true;
+
+    g_autofree char *list_path = g_build_filename(fetch.project, list, NULL);
+    g_autofree char *lock_path = g_build_filename(fetch.project, lock, NULL);
+    if (*operands)
+        return vs_refuse(error, "--project takes its packages from %s\n  add %s there", list_path,
+                         *operands);
+    return add_file(list_path, list, error) &&
+           (!g_file_test(lock_path, G_FILE_TEST_EXISTS) || add_file(lock_path, lock, error));
+}
+
 static bool prepare_npm(char **operands, GError **error)
 {
-    if (fetch.project) {
-        g_autofree char *list = g_build_filename(fetch.project, "package.json", NULL);
-        g_autofree char *lock = g_build_filename(fetch.project, "package-lock.json", NULL);
+    return add_project("package.json", "package-lock.json", operands, error) &&
+           ask_for_packages("npm", operands, error);
+}
 
-        if (*operands)
-            return vs_refuse(error, "--project takes its packages from %s\n  add %s there", list,
-                             *operands);
-        if (!add_file(list, "package.json", error) ||
-            (g_file_test(lock, G_FILE_TEST_EXISTS) && !add_file(lock, "package-lock.json", error)))
-            return false;
-    }
-    return ask_for_packages("npm", operands, error);
+static bool prepare_go(char **operands, GError **error)
+{
+    return add_project("go.mod", "go.sum", operands, error) &&
+           ask_for_packages("go", operands, error);
+}
+
+static bool prepare_cargo(char **operands, GError **error)
+{
+    return add_project("Cargo.toml", "Cargo.lock", operands, error) &&
+           ask_for_packages("rust", operands, error);
 }
 
 static bool prepare_apt(char **operands, GError **error)
@@ -368,6 +385,34 @@ static int fetch_npm(int argc, char **argv)
     return fetch_kind(&usage, prepare_npm, argc, argv);
 }
 
+static int fetch_go(int argc, char **argv)
+{
+    static const GOptionEntry entries[] = {
+        VS_TEXT_OPTION("project", &fetch.project, "DIR",
+                       "Take the modules from its go.mod and go.sum"),
+        COMMON_OPTIONS,
+        {NULL}};
+    static const VsUsage usage = {"fetch go", "[MODULE[@VERSION]...]",
+                                  "Bundle Go modules, from go's configured proxy.", entries,
+                                  .max_operands = G_MAXINT};
+
+    return fetch_kind(&usage, prepare_go, argc, argv);
+}
+
+static int fetch_cargo(int argc, char **argv)
+{
+    static const GOptionEntry entries[] = {
+        VS_TEXT_OPTION("project", &fetch.project, "DIR",
+                       "Take the crates from its Cargo.toml and Cargo.lock"),
+        COMMON_OPTIONS,
+        {NULL}};
+    static const VsUsage usage = {"fetch cargo", "[CRATE[@VERSION]...]",
+                                  "Bundle Rust crates, from cargo's configured registry.", entries,
+                                  .max_operands = G_MAXINT};
+
+    return fetch_kind(&usage, prepare_cargo, argc, argv);
+}
+
 static const GOptionEntry common_entries[] = {COMMON_OPTIONS, {NULL}};
 
 static int fetch_apt(int argc, char **argv)
@@ -403,6 +448,8 @@ int vs_verb_fetch(int argc, char **argv)
 {
     static const VsVerb verbs[] = {{"pip", fetch_pip, "Python packages, or a requirements file"},
                                    {"npm", fetch_npm, "npm packages, or those of a project"},
+                                   {"go", fetch_go, "Go modules, or those of a project"},
+                                   {"cargo", fetch_cargo, "Rust crates, or those of a project"},
                                    {"apt", fetch_apt, "Debian packages"},
                                    {"git", fetch_git, "One commit of a repository"},
                                    {"file", fetch_file, "One file whose hash you know"},

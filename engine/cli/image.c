@@ -222,6 +222,7 @@ static void print_image(const json_t *image)
     g_autofree char *size = vs_format_size(vs_json_integer(image, "size"));
     const json_t *packages = json_object_get(image, "packages");
     const json_t *npm = json_object_get(image, "npm");
+    const json_t *conda = json_object_get(image, "conda");
     size_t files = json_array_size(json_object_get(image, "files"));
     const char *release = vs_json_string(image, "release");
     g_autofree char *build = vs_escape_name(vs_json_string(image, "build"));
@@ -237,6 +238,9 @@ static void print_image(const json_t *image)
     for (size_t i = 0; i < json_array_size(npm); i++)
         printf(" + %s@%s", vs_json_string(json_array_get(npm, i), "name"),
                vs_json_string(json_array_get(npm, i), "version"));
+    for (size_t i = 0; i < json_array_size(conda); i++)
+        printf(" + %s=%s", vs_json_string(json_array_get(conda, i), "name"),
+               vs_json_string(json_array_get(conda, i), "version"));
     if (files)
         printf(" + %zu from packs' files", files);
     if (*build)

@@ -77,7 +77,7 @@ static int list_packs(int argc, char **argv)
 }
 
 /* Each with the versions that the cached images have of it. */
-static json_t *describe_npm(const GPtrArray *specs)
+static json_t *describe_packages(const char *kind, const GPtrArray *specs)
 {
     g_autoptr(json_t) images = vs_image_list();
     json_t *packages = json_array();
@@ -88,7 +88,7 @@ static json_t *describe_npm(const GPtrArray *specs)
         size_t row, column;
 
         json_array_foreach (images, row, image)
-            json_array_foreach (json_object_get(image, "npm"), column, package)
+            json_array_foreach (json_object_get(image, kind), column, package)
                 if (g_str_equal(vs_json_string(package, "asked"), spec))
                     json_array_append_new(installed,
                                           json_pack("{ss ss}", "version",
@@ -160,19 +160,19 @@ static json_t *describe(const VsPackUse *use)
 {
     const VsPack *pack = use->pack;
 
-    return json_pack("{so so so so so so so so so so so so so so sO? sO? so}", "name",
-                     vs_json_text(pack->name), "description", json_line(pack->description), "path",
-                     vs_json_text(pack->path), "role", json_line(pack->role), "needs",
-                     json_texts(pack->needs), "defaults", json_texts(pack->defaults), "packages",
-                     json_texts(pack->packages), "npm", describe_npm(pack->npm), "files",
-                     describe_files(pack->files), "env", vs_json_variables(use->env), "allow",
-                     vs_json_strings(use->hosts), "secrets", describe_secrets(pack->secrets),
-                     "keep", json_texts(pack->keep), "warning", json_line(pack->warning),
-                     "body_rules", pack->body_rules, "widens", pack->widens, "engine",
-                     describe_engine(&pack->engine));
+    return json_pack(
+        "{so so so so so so so so so so so so so so so sO? sO? so}", "name",
+        vs_json_text(pack->name), "description", json_line(pack->description), "path",
+        vs_json_text(pack->path), "role", json_line(pack->role), "needs", json_texts(pack->needs),
+        "defaults", json_texts(pack->defaults), "packages", json_texts(pack->packages), "npm",
+        describe_packages("npm", pack->npm), "conda", describe_packages("conda", pack->conda),
+        "files", describe_files(pack->files), "env", vs_json_variables(use->env), "allow",
+        vs_json_strings(use->hosts), "secrets", describe_secrets(pack->secrets), "keep",
+        json_texts(pack->keep), "warning", json_line(pack->warning), "body_rules", pack->body_rules,
+        "widens", pack->widens, "engine", describe_engine(&pack->engine));
 }
 
-static char *word_npm(const json_t *package)
+static char *word_package(const json_t *package)
 {
     const json_t *installed = json_object_get(package, "installed");
     GString *text = g_string_new(vs_json_string(package, "asked"));
@@ -253,7 +253,8 @@ static void print_text(const VsPackUse *use, const json_t *pack)
     } lists[] = {{"needs"},
                  {"defaults"},
                  {"packages"},
-                 {"npm", word_npm},
+                 {"npm", word_package},
+                 {"conda", word_package},
                  {"files", word_file},
                  {"allow"},
                  {"secrets", word_secret},

@@ -8,6 +8,7 @@
 #include "engine/spec/lookup.h"
 #include "engine/spec/pack_rules.h"
 #include "host/base/typed_path.h"
+#include "host/image/conda.h"
 #include "host/image/npm.h"
 #include "host/stage/secret_shape.h"
 #include "host/yaml/text.h"
@@ -31,6 +32,18 @@ static bool accept_npm(const VsNode *spec, VsProblems *problems)
         vs_problem(problems, spec->place,
                    "%s is not a package of an npm registry\n"
                    "  write NAME or NAME@VERSION, such as typescript@5; no address or path",
+                   vs_quoted(problems, spec->text));
+    return name;
+}
+
+static bool accept_conda(const VsNode *spec, VsProblems *problems)
+{
+    g_autofree char *name = vs_conda_name(spec->text);
+
+    if (!name)
+        vs_problem(problems, spec->place,
+                   "%s is not a package of conda-forge\n"
+                   "  write NAME or NAME=VERSION, such as nodejs=22; no channel, address or path",
                    vs_quoted(problems, spec->text));
     return name;
 }
@@ -321,6 +334,7 @@ static const VsField pack_fields[] = {
     {"defaults", vs_decode_texts, AT(defaults), "[anthropic]", .accept = vs_accept_pack_name},
     {"packages", vs_decode_texts, AT(packages), "[ripgrep]", .accept = vs_accept_package},
     {"npm", vs_decode_texts, AT(npm), "[typescript@5]", .accept = accept_npm},
+    {"conda", vs_decode_texts, AT(conda), "[nodejs=22]", .accept = accept_conda},
     {"files", decode_files, AT(files), "[{path: /etc/tool.conf, source: ./tool.conf}]"},
     {"env", vs_decode_env, AT(env), "{LANG: C.UTF-8}"},
     {"allow", vs_decode_texts, AT(allow), "[api.example.com]", .accept = vs_accept_host},
@@ -376,6 +390,7 @@ VsPack *vs_pack_load(const char *path, VsProblems *problems)
         .defaults = g_ptr_array_new(),
         .packages = g_ptr_array_new(),
         .npm = g_ptr_array_new(),
+        .conda = g_ptr_array_new(),
         .allow = g_ptr_array_new(),
         .keep = g_ptr_array_new(),
         .files = g_array_new(false, false, sizeof(VsPackFile)),
@@ -393,8 +408,8 @@ VsPack *vs_pack_load(const char *path, VsProblems *problems)
 
 void vs_pack_free(VsPack *pack)
 {
-    GPtrArray *lists[] = {pack->needs, pack->defaults, pack->packages,
-                          pack->npm,   pack->allow,    pack->keep};
+    GPtrArray *lists[] = {pack->needs, pack->defaults, pack->packages, pack->npm,
+                          pack->conda, pack->allow,    pack->keep};
 
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);

@@ -40,13 +40,13 @@ typedef struct VsPackEngine {
 typedef struct {
     VsTree *tree;
     char *name, *path;
-    const VsNode *description, *role, *command, *warning;        /* or NULL */
-    GPtrArray *needs, *defaults, *packages, *npm, *allow, *keep; /* of VsNode */
-    GArray *files;                                               /* of VsPackFile */
-    GArray *secrets;                                             /* of VsPackSecret */
-    GStrv env;                                                   /* NAME=VALUE; or NULL */
-    json_t *body_rules, *widens;                                 /* or NULL */
-    int registry;                                                /* a VsRegistryKind */
+    const VsNode *description, *role, *command, *warning;                /* or NULL */
+    GPtrArray *needs, *defaults, *packages, *npm, *conda, *allow, *keep; /* of VsNode */
+    GArray *files;                                                       /* of VsPackFile */
+    GArray *secrets;                                                     /* of VsPackSecret */
+    GStrv env;                                                           /* NAME=VALUE; or NULL */
+    json_t *body_rules, *widens;                                         /* or NULL */
+    int registry;                                                        /* a VsRegistryKind */
     VsPackEngine engine; /* its `start` is NULL if there is none */
 } VsPack;
 

@@ -182,6 +182,7 @@ GStrv vs_packs_lines(const VsSpec *spec)
         for (guint n = 0; n < use->pack->files->len; n++)
             g_ptr_array_add(paths, (void *)g_array_index(use->pack->files, VsPackFile, n).path);
         add_nodes(clauses, "npm", use->pack->npm);
+        add_nodes(clauses, "conda", use->pack->conda);
         add_nodes(clauses, "files", paths);
         lines[i] = g_strdup_printf("%s (%s)%s%s", use->pack->name, use->pack->path,
                                    clauses->len ? ": " : "", clauses->str);

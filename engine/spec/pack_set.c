@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/spec/pack_rules.h"
+#include "host/image/conda.h"
 #include "host/image/npm.h"
 
 typedef struct {
@@ -110,15 +111,14 @@ static void take_files(Merge *merge, const VsPack *pack, const VsRegistry *regis
     }
 }
 
-static void take_npm(Merge *merge, const VsPack *pack)
+static void take_packages(Merge *merge, const VsPack *pack, const GPtrArray *asked,
+                          char *(*name_of)(const char *), const char *kind, GPtrArray *specs)
 {
-    GPtrArray *specs = merge->set->additions->npm;
-
-    for (guint i = 0; i < pack->npm->len; i++) {
-        const VsNode *spec = pack->npm->pdata[i];
-        g_autofree char *name = vs_npm_name(spec->text);
+    for (guint i = 0; i < asked->len; i++) {
+        const VsNode *spec = asked->pdata[i];
+        g_autofree char *name = name_of(spec->text);
         if (!g_ptr_array_find_with_equal_func(specs, spec->text, g_str_equal, NULL) &&
-            claim(merge, pack, spec->place, "version of the npm package", name))
+            claim(merge, pack, spec->place, kind, name))
             g_ptr_array_add(specs, g_strdup(spec->text));
     }
 }
@@ -159,7 +159,10 @@ static VsPackUse take(Merge *merge, const VsPack *pack, bool egress)
     take_files(merge, pack, registry);
     for (guint i = first; pack->registry && i < merge->home_files->len; i++)
         g_ptr_array_add(set->settings, merge->home_files->pdata[i]);
-    take_npm(merge, pack);
+    take_packages(merge, pack, pack->npm, vs_npm_name, "version of the npm package",
+                  set->additions->npm);
+    take_packages(merge, pack, pack->conda, vs_conda_name, "version of the conda package",
+                  set->additions->conda);
     claim_secrets(merge, pack);
     return (VsPackUse){
         .pack = pack,

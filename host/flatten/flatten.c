@@ -56,6 +56,7 @@ bool vs_flatten(const VsFlattening *job, GError **error)
     g_autofree char *folder = g_path_get_dirname(job->volume);
     vs_autofd int spool = vs_open_nameless(folder), answer = vs_open_nameless(folder);
     vs_autofd int volume = open(job->volume, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    g_autoptr(GPtrArray) homes = g_ptr_array_new();
     uint64_t stored = 0;
 
     if (spool < 0 || answer < 0 || volume < 0)
@@ -73,23 +74,32 @@ bool vs_flatten(const VsFlattening *job, GError **error)
             return false;
     }
 
+    for (size_t i = 0; job->packages && job->packages[i]; i += 2) {
+        g_autofree char *target = g_strdup_printf(VS_FLATTEN_PACKAGE, homes->len + 1);
+        if (!show_to_cell(cell, job->packages[i], target, &stored, error))
+            return false;
+        g_ptr_array_add(homes, (char *)job->packages[i + 1]);
+    }
+    g_ptr_array_add(homes, NULL);
+
     /* The data is on the disk twice: in the spool, and in the volume. */
     uint64_t room = job->room ?: LEAST_ROOM + MOST_GROWTH * stored;
     uint64_t space = vs_free_space(folder) / 2;
     g_autofree char *room_text = g_strdup_printf("%" PRIu64, room);
     g_autofree char *space_text = g_strdup_printf("%" PRIu64, space);
-    const char *argv[] = {"/flatten",
-                          room_text,
-                          space_text,
-                          job->foreign ? "foreign" : "own",
-                          job->keeps_folders ? "keep" : "replace",
-                          NULL};
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_strv_builder_add_many(words, "/flatten", room_text, space_text,
+                            job->foreign ? "foreign" : "own",
+                            job->keeps_folders ? "keep" : "replace", NULL);
+    g_strv_builder_addv(words, (const char **)homes->pdata);
+    g_auto(GStrv) argv = g_strv_builder_end(words);
 
     vs_cell_pass_fd(cell, answer, STDOUT_FILENO);
     vs_cell_pass_fd(cell, spool, VS_FLATTEN_SPOOL_FD);
     vs_cell_limit_files(cell, MIN(room + TABLE_ROOM, space));
     if (!vs_cell_give(job->volume, error) || !vs_cell_filter_syscalls(cell, error) ||
-        !vs_cell_start(cell, argv, error) || !vs_cell_finish(cell, "unpacking the layers", error))
+        !vs_cell_start(cell, (const char **)argv, error) ||
+        !vs_cell_finish(cell, "unpacking the layers", error))
         return false;
     if (geteuid() == 0 && fchown(volume, 0, 0) != 0)
         return vs_fail_errno(error, "cannot take %s back", job->volume);

@@ -12,6 +12,9 @@ typedef struct {
     /* Tar files of our own, plain or compressed, lowest first. They may have OCI's whiteouts or
      * overlayfs's. A member's parents are found through links, and made if they are missing. */
     const char *const *layers;
+    /* Conda packages, which go below the layers: a file and then its folder in the image, for each.
+     * May be NULL. */
+    const char *const *packages;
     const char *volume; /* is created; its folder holds scratch data meanwhile */
     bool foreign;       /* it gets the folders and files that init cannot do without */
     bool keeps_folders; /* a file where a folder is gets refused, and does not replace it */

@@ -7,6 +7,7 @@
 #include "host/base/sha256.h"
 #include "host/base/tool.h"
 #include "host/flatten/flatten.h"
+#include "host/image/conda.h"
 #include "host/image/npm.h"
 #include "host/store/files.h"
 
@@ -15,6 +16,7 @@
 typedef struct {
     char *archive, *tree;
     GPtrArray *links; /* of VsImageFile: the npm packages' commands */
+    GPtrArray *sets;  /* of VsCondaSet */
 } Repack;
 
 static void clear_repack(Repack *repack)
@@ -22,6 +24,7 @@ static void clear_repack(Repack *repack)
     g_free(repack->archive);
     g_free(repack->tree);
     g_ptr_array_unref(repack->links);
+    g_ptr_array_unref(repack->sets);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Repack, clear_repack)
 
@@ -68,6 +71,7 @@ json_t *vs_image_files_identity(const GPtrArray *files)
 VsAdditions *vs_additions_new(void)
 {
     VsAdditions additions = {.npm = g_ptr_array_new_with_free_func(g_free),
+                             .conda = g_ptr_array_new_with_free_func(g_free),
                              .files = vs_image_files_new()};
 
     return g_memdup2(&additions, sizeof additions);
@@ -76,6 +80,7 @@ VsAdditions *vs_additions_new(void)
 void vs_additions_free(VsAdditions *additions)
 {
     g_ptr_array_unref(additions->npm);
+    g_ptr_array_unref(additions->conda);
     g_ptr_array_unref(additions->files);
     g_free(additions);
 }
@@ -87,6 +92,10 @@ char *vs_additions_key(const VsAdditions *additions, const char *base)
     json_object_set_new(identity, "", json_string(base));
     for (guint i = 0; i < additions->npm->len; i++)
         json_object_set_new(identity, additions->npm->pdata[i], json_true());
+    for (guint i = 0; i < additions->conda->len; i++) {
+        g_autofree char *key = g_strconcat("conda ", additions->conda->pdata[i], NULL);
+        json_object_set_new(identity, key, json_true());
+    }
     g_autofree char *text = json_dumps(identity, JSON_COMPACT | JSON_SORT_KEYS);
     return vs_long_cache_key(text);
 }
@@ -233,12 +242,35 @@ static bool add_package(Repack *repack, const VsAdditions *additions, const char
     return added;
 }
 
+/* Returns them as VsFlattening takes them, or NULL. */
+static GStrv get_conda_packages(Repack *repack, const GPtrArray *specs, bool refetch,
+                                json_t *manifest, GError **error)
+{
+    g_autoptr(GStrvBuilder) packages = g_strv_builder_new();
+    json_t *versions = json_array();
+
+    json_object_set_new(manifest, "conda", versions);
+    for (guint i = 0; i < specs->len; i++) {
+        VsCondaSet *set = vs_conda_set_get(specs->pdata[i], refetch, error);
+
+        if (!set)
+            return NULL;
+        g_ptr_array_add(repack->sets, set);
+        json_array_append(versions, json_object_get(set->manifest, "package"));
+        for (char **archive = set->archives; *archive; archive++)
+            g_strv_builder_add_many(packages, *archive, set->home, NULL);
+    }
+    return g_strv_builder_end(packages);
+}
+
 bool vs_additions_apply(const VsAdditions *additions, const char *base_volume, const char *volume,
                         bool refetch, json_t *manifest, GError **error)
 {
-    g_auto(Repack) repack = {.archive = g_strconcat(volume, ".tar", NULL),
-                             .tree = g_strconcat(volume, ".files", NULL),
-                             .links = vs_image_files_new()};
+    g_auto(Repack)
+        repack = {.archive = g_strconcat(volume, ".tar", NULL),
+                  .tree = g_strconcat(volume, ".files", NULL),
+                  .links = vs_image_files_new(),
+                  .sets = g_ptr_array_new_with_free_func((GDestroyNotify)vs_conda_set_free)};
     json_t *versions = json_array(), *paths = json_array();
 
     json_object_set_new(manifest, "npm", versions);
@@ -250,10 +282,17 @@ bool vs_additions_apply(const VsAdditions *additions, const char *base_volume, c
         if (!add_package(&repack, additions, additions->npm->pdata[i], refetch, versions, error))
             return false;
 
+    g_auto(GStrv) packages =
+        get_conda_packages(&repack, additions->conda, refetch, manifest, error);
+    if (!packages || !add_files(&repack, additions->files, error))
+        return false;
+
+    bool has_layer = additions->npm->len || additions->files->len;
     VsFlattening job = {.base = base_volume,
-                        .layers = (const char *[]){repack.archive, NULL},
+                        .layers = (const char *[]){has_layer ? repack.archive : NULL, NULL},
+                        .packages = (const char **)packages,
                         .volume = volume,
                         .keeps_folders = true};
-    return add_files(&repack, additions->files, error) && vs_flatten(&job, error) &&
-           vs_remove_tree(repack.archive, error) && vs_remove_tree(repack.tree, error);
+    return vs_flatten(&job, error) && vs_remove_tree(repack.archive, error) &&
+           vs_remove_tree(repack.tree, error);
 }

@@ -20,6 +20,7 @@ json_t *vs_image_files_identity(const GPtrArray *files);
 
 typedef struct {
     GPtrArray *npm;   /* of char*, as vs_npm_name() accepts them; each name once */
+    GPtrArray *conda; /* the same, for vs_conda_name() */
     GPtrArray *files; /* of VsImageFile, each path once; they replace the image's own */
 } VsAdditions;
 
@@ -29,7 +30,7 @@ void vs_additions_free(VsAdditions *additions);
 /* Names the result of adding them to the image whose key is `base`, whatever their order. */
 char *vs_additions_key(const VsAdditions *additions, const char *base);
 
-/* Writes the squashfs file `volume`, using its folder for scratch, and sets "npm" and "files" in
- * `manifest`. With `refetch`, npm is asked again for packages that are cached. */
+/* Writes the squashfs file `volume`, using its folder for scratch, and sets "npm", "conda" and
+ * "files" in `manifest`. With `refetch`, cached packages are fetched again. */
 bool vs_additions_apply(const VsAdditions *additions, const char *base_volume, const char *volume,
                         bool refetch, json_t *manifest, GError **error);

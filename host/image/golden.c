@@ -13,6 +13,7 @@
 #include "host/base/tool.h"
 #include "host/image/blank.h"
 #include "host/image/convert.h"
+#include "host/image/download.h"
 #include "host/image/uefi.h"
 #include "host/store/files.h"
 
@@ -173,26 +174,6 @@ static VsDisk *find_fetched(const VsDiskRequest *request)
     return NULL;
 }
 
-/* The URL goes in on stdin, as it may hold a password. The environment has the user's proxy. */
-static bool download(const char *url, int output, GError **error)
-{
-    g_auto(GStrv) environment = g_get_environ();
-    g_autofree char *escaped = g_strescape(url, NULL);
-    g_autofree char *settings = g_strdup_printf("url = \"%s\"\n", escaped);
-    vs_autofd int input = vs_text_as_file(settings);
-    const char *argv[] = {"curl",      "--disable",    "--config",     "-",
-                          "--fail",    "--silent",     "--show-error", "--location",
-                          "--globoff", "--proto",      "=http,https",  "--speed-limit",
-                          "1",         "--speed-time", "120",          NULL};
-
-    return vs_tool_run(&(VsTool){.argv = argv,
-                                 .package = "curl",
-                                 .envp = (const char **)environment,
-                                 .input = input,
-                                 .output = output},
-                       error);
-}
-
 VsDisk *vs_golden_fetch(const VsDiskRequest *request, GError **error)
 {
     g_autoptr(GUri) uri = g_uri_parse(request->source, G_URI_FLAGS_ENCODED, NULL);
@@ -220,7 +201,7 @@ VsDisk *vs_golden_fetch(const VsDiskRequest *request, GError **error)
         return NULL;
     }
     vs_say("downloading %s", label);
-    if (!download(request->source, file, error)) {
+    if (!vs_download(request->source, file, error)) {
         g_prefix_error(error, "cannot download %s: ", label);
         return NULL;
     }

@@ -243,7 +243,7 @@ static bool add_packs(const char *volume, json_t *manifest, void *data, GError *
 
 static bool is_empty(const VsAdditions *additions)
 {
-    return !additions || (!additions->npm->len && !additions->files->len);
+    return !additions || (!additions->npm->len && !additions->conda->len && !additions->files->len);
 }
 
 static VsImage *get_packs(const char *below, Order order, GError **error)
@@ -332,7 +332,7 @@ json_t *vs_image_list(void)
     for (char **id = ids; *id; id++) {
         g_autofree char *folder = g_build_filename(cache, *id, NULL);
         g_autoptr(json_t) manifest = load_manifest(folder);
-        json_t *row = json_pack("{ss s[] s[]}", "id", *id, "npm", "files");
+        json_t *row = json_pack("{ss s[] s[] s[]}", "id", *id, "npm", "conda", "files");
 
         json_object_update(row, manifest);
         json_object_del(row, "format");

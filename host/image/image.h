@@ -50,7 +50,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VsImage, vs_image_free)
 /* The same contents as a folder that belongs to the cells' user. Unpacked on first need. */
 char *vs_image_tree(const VsImage *image, GError **error);
 
-/* One object for each image: id, sha256, release, packages, npm, files, size, built. */
+/* One object for each image: id, sha256, release, packages, npm, conda, files, size, built. */
 json_t *vs_image_list(void);
 /* Of the images that have a "build", removes all but the `keep` most recently used. */
 void vs_image_trim_builds(unsigned keep);

@@ -7,11 +7,12 @@
 
 #include "host/base/json.h"
 #include "host/base/platform.h"
-#include "host/base/tool.h"
+#include "host/base/tool_json.h"
 #include "host/image/mirrors.h"
 #include "host/store/paths.h"
 
-const char *const vs_registry_names[] = {"none", "apt", "npm", "pypi", NULL};
+const char *const vs_registry_names[] = {"none",  "apt",   "npm", "pypi", "go",
+                                         "cargo", "maven", "uv",  NULL};
 
 GStrv vs_registry_grants(const VsRegistry *registry)
 {
@@ -32,8 +33,7 @@ void vs_registry_free(VsRegistry *registry)
     g_free(registry);
 }
 
-/* On the operator's PATH, where version managers put theirs; or NULL. */
-static char *find_operator_program(const char *name)
+char *vs_operator_program(const char *name)
 {
     g_auto(GStrv) folders = g_strsplit(g_getenv("PATH") ?: VS_SYSTEM_PATH, ":", -1);
 
@@ -48,7 +48,7 @@ static char *find_operator_program(const char *name)
 
 char *vs_operator_npm(GError **error)
 {
-    char *npm = find_operator_program("npm");
+    char *npm = vs_operator_program("npm");
 
     if (!npm)
         vs_error_set_missing(error, "npm, which a pack needs on this host's PATH,", "npm");
@@ -155,7 +155,7 @@ static char *ask_npm(GPtrArray *hosts, GString *extra, GError **error)
 
 static char *ask_pip(GPtrArray *hosts, GString *extra, GError **error)
 {
-    g_autofree char *python = find_operator_program("python3"), *setting = NULL;
+    g_autofree char *python = vs_operator_program("python3"), *setting = NULL;
     g_autofree char *script = vs_shipped_path("seed/ask-pip.py");
     const char *argv[] = {python ?: "python3", "-I", script, NULL};
     g_auto(GStrv) lines = ask_program(argv, "pip", error);
@@ -176,6 +176,25 @@ static char *ask_pip(GPtrArray *hosts, GString *extra, GError **error)
     return g_steal_pointer(&setting) ?: no_registry("pip", error);
 }
 
+/* The system's Python, since a version manager's may be too old to read TOML. */
+static char *ask_toolchain(const char *tool, GPtrArray *hosts, GError **error)
+{
+    g_autofree char *script = vs_shipped_path("seed/ask-toolchain.py");
+    const char *argv[] = {"python3", "-I", script, tool, NULL};
+    g_auto(GStrv) envp = g_get_environ();
+    g_autoptr(json_t) answer = vs_tool_json(
+        (VsTool){.argv = argv, .package = "python3", .envp = (const char **)envp}, error);
+    const json_t *names = json_object_get(answer, "hosts");
+
+    if (!answer) {
+        g_prefix_error(error, "cannot follow this host's settings for %s: ", tool);
+        return NULL;
+    }
+    for (size_t i = 0; i < json_array_size(names); i++)
+        g_ptr_array_add(hosts, g_strdup(json_string_value(json_array_get(names, i)) ?: ""));
+    return g_strdup(vs_json_string(answer, "setting"));
+}
+
 VsRegistry *vs_registry_ask(VsRegistryKind kind, const char *release, GError **error)
 {
     g_autoptr(VsRegistry) registry = g_new(VsRegistry, 1);
@@ -184,7 +203,9 @@ VsRegistry *vs_registry_ask(VsRegistryKind kind, const char *release, GError **e
 
     registry->setting = kind == VS_REGISTRY_APT   ? ask_apt(release, hosts, error)
                         : kind == VS_REGISTRY_NPM ? ask_npm(hosts, extra, error)
-                                                  : ask_pip(hosts, extra, error);
+                        : kind == VS_REGISTRY_PYPI
+                            ? ask_pip(hosts, extra, error)
+                            : ask_toolchain(vs_registry_names[kind], hosts, error);
     registry->extra = g_string_free(extra, !extra->len);
     g_ptr_array_add(hosts, NULL);
     registry->hosts = (GStrv)g_ptr_array_free(hosts, false);

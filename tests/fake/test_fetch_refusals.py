@@ -5,7 +5,7 @@ URL, HASH = "https://example.com/tool.tgz", "ab" * 32
 
 
 @pytest.mark.parametrize("arguments, words", [
-    (["fetch", "cargo"], 'no verb "cargo"'),
+    (["fetch", "cpan"], 'no verb "cpan"'),
     (["fetch", "pip"], "nothing to fetch"),
     (["fetch", "pip", "-r", "absent.txt"], "no file absent.txt"),
     (["fetch", "pip", "--", "--index-url=x"], "is not a package"),

@@ -9,6 +9,8 @@ from harness import Voidseal
 SHIPPED = {"anthropic", "apt", "cerebras", "claude", "codex", "copilot", "docker", "dockerhub",
            "github", "guardrails", "inference", "npm", "openai", "opencode", "pi", "pypi", "web",
            "zai"}
+TOOLCHAINS = {"go", "gradle", "java", "node22", "node24", "rust", "uv"}
+SHIPPED |= TOOLCHAINS
 KEY = "made-up-key-0123456789"
 
 
@@ -46,7 +48,7 @@ def test_show_has_all_that_crosses(bare):
     ("auth.openai.com", 1), ("github.com/login/device/code", 1),
     ("github.com/login/oauth/access_token", 1)])
 def test_no_shipped_pack_grants_a_login(bare, target, verdict):
-    packs = bare.json("pack", "show", *SHIPPED - {"apt", "npm", "pypi"})
+    packs = bare.json("pack", "show", *SHIPPED - {"apt", "npm", "pypi"} - TOOLCHAINS)
     grants = [f"--allow={grant}" for pack in packs for grant in pack["allow"]]
     assert bare("net", "check", *grants, target).returncode == verdict
 

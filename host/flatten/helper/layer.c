@@ -20,6 +20,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Archive, archive_read_free)
 typedef struct {
     Archive *raw; /* decompresses; NULL once it has ended */
     int64_t size, room;
+    bool is_packed; /* what `raw` yields is still compressed */
 } Stream;
 
 /* Docker takes a tar whose last member lacks its padding, and umoci insert writes such. */
@@ -42,7 +43,7 @@ static la_ssize_t read_padded(Archive *tar, void *data, const void **bytes)
     if (!size) {
         stream->raw = NULL;
         *bytes = padding;
-        size = -stream->size & (TAR_BLOCK - 1);
+        size = stream->is_packed ? 0 : -stream->size & (TAR_BLOCK - 1);
     }
     stream->size += (int64_t)size;
     return (la_ssize_t)size;
@@ -206,28 +207,76 @@ static bool open_stream(Archive *raw, int layer, Stream *stream, GError **error)
     return status >= ARCHIVE_OK || fail_to_read(raw, error);
 }
 
-bool vs_layer_apply(VsRootTree *tree, int layer, VsSpool *spool, GError **error)
+static void move_into(const char *home, struct archive_entry *entry)
 {
-    g_autoptr(Archive) raw = archive_read_new(), tar = archive_read_new();
-    /* Headers count here, and not in the spool. */
-    Stream stream = {.room = 2 * spool->room};
+    g_autofree char *path = g_build_filename(home, archive_entry_pathname(entry), NULL);
+    g_autofree char *target = g_build_filename(home, archive_entry_hardlink(entry), NULL);
+
+    archive_entry_copy_pathname(entry, path);
+    if (archive_entry_hardlink(entry))
+        archive_entry_copy_hardlink(entry, target);
+    /* As for a pack's other files. */
+    archive_entry_set_uid(entry, 0);
+    archive_entry_set_gid(entry, 0);
+    archive_entry_set_perm(entry, archive_entry_perm(entry) & 0111 ? 0755 : 0644);
+    archive_entry_xattr_clear(entry);
+}
+
+/* `home` is NULL for the root. */
+static bool apply(VsRootTree *tree, Stream *stream, const char *home, VsSpool *spool,
+                  GError **error)
+{
+    g_autoptr(Archive) tar = archive_read_new();
     struct archive_entry *entry;
     int status;
 
+    /* Headers count here, and not in the spool. */
+    stream->room = 2 * spool->room;
     tree->layer++;
     archive_read_support_format_tar(tar);
     archive_read_support_format_empty(tar);
-    if (!open_stream(raw, layer, &stream, error))
-        return false;
-    if (archive_read_open(tar, &stream, NULL, read_padded, NULL) != ARCHIVE_OK)
+    if (stream->is_packed)
+        archive_read_support_filter_zstd(tar);
+    if (archive_read_open(tar, stream, NULL, read_padded, NULL) != ARCHIVE_OK)
         return fail_to_read(tar, error);
     /* It warns of each name beyond ASCII, and leaves the bytes as they are. */
     while ((status = archive_read_next_header(tar, &entry)) == ARCHIVE_OK ||
            status == ARCHIVE_WARN) {
+        if (home)
+            move_into(home, entry);
         if (!add_member(tree, tar, entry, spool, error)) {
             g_prefix_error(error, "%.200s: ", archive_entry_pathname(entry) ?: "a member");
             return false;
         }
     }
     return status == ARCHIVE_EOF || fail_to_read(tar, error);
+}
+
+bool vs_layer_apply(VsRootTree *tree, int layer, VsSpool *spool, GError **error)
+{
+    g_autoptr(Archive) raw = archive_read_new();
+    Stream stream = {0};
+
+    return open_stream(raw, layer, &stream, error) && apply(tree, &stream, NULL, spool, error);
+}
+
+bool vs_conda_package_apply(VsRootTree *tree, int package, const char *home, VsSpool *spool,
+                            GError **error)
+{
+    g_autoptr(Archive) raw = archive_read_new();
+    struct archive_entry *entry;
+    char magic[2] = "";
+    Stream stream = {0};
+
+    if (pread(package, magic, sizeof magic, 0) > 0 && memcmp(magic, "PK", sizeof magic) != 0)
+        return open_stream(raw, package, &stream, error) &&
+               apply(tree, &stream, home, spool, error);
+
+    /* A .conda file is a zip that holds pkg-NAME.tar.zst. */
+    archive_read_support_format_zip_seekable(raw);
+    if (archive_read_open_fd(raw, package, READ_SIZE) == ARCHIVE_OK)
+        while (archive_read_next_header(raw, &entry) == ARCHIVE_OK)
+            if (g_str_has_prefix(archive_entry_pathname(entry) ?: "", "pkg-"))
+                return apply(tree, &(Stream){.raw = raw, .is_packed = true}, home, spool, error);
+    return vs_refuse(error, "it is not a conda package");
 }

@@ -11,3 +11,6 @@ typedef struct {
 } VsSpool;
 
 bool vs_layer_apply(VsRootTree *tree, int layer, VsSpool *spool, GError **error);
+/* The same for the files of a .conda or .tar.bz2 package, which go into the folder `home`. */
+bool vs_conda_package_apply(VsRootTree *tree, int package, const char *home, VsSpool *spool,
+                            GError **error);

@@ -1,4 +1,4 @@
-/* voidseal-flatten ROOM SPACE foreign|own keep|replace. It runs in a cell that
+/* voidseal-flatten ROOM SPACE foreign|own keep|replace [PACKAGE-FOLDER...]. It runs in a cell that
  * host/flatten/flatten.c makes. */
 #include <fcntl.h>
 #include <signal.h>
@@ -52,6 +52,22 @@ static bool apply_base(VsRootTree *tree, VsSpool *spool, GError **error)
     while (read(tar, rest, sizeof rest) > 0)
         continue;
     return finish_tool(pid, "sqfs2tar", error);
+}
+
+static bool apply_packages(VsRootTree *tree, char *const *homes, VsSpool *spool, GError **error)
+{
+    for (unsigned i = 0; homes[i]; i++) {
+        g_autofree char *path = g_strdup_printf(VS_FLATTEN_PACKAGE, i + 1);
+        vs_autofd int package = open(path, O_RDONLY | O_CLOEXEC);
+
+        if (package < 0)
+            return vs_fail_errno(error, "cannot open a package for %s", homes[i]);
+        if (!vs_conda_package_apply(tree, package, homes[i], spool, error)) {
+            g_prefix_error(error, "a package for %s: ", homes[i]);
+            return false;
+        }
+    }
+    return true;
 }
 
 static bool apply_layers(VsRootTree *tree, VsSpool *spool, GError **error)
@@ -154,7 +170,7 @@ int main(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
 
-    if (argc != 5)
+    if (argc < 5)
         return 2;
 
     VsSpool spool = {.fd = VS_FLATTEN_SPOOL_FD,
@@ -163,7 +179,8 @@ int main(int argc, char **argv)
     VsRootTree *tree = vs_root_tree_new();
     tree->keeps_folders = g_str_equal(argv[4], "keep");
     signal(SIGPIPE, SIG_IGN);
-    if (apply_base(tree, &spool, &error) && apply_layers(tree, &spool, &error) &&
+    if (apply_base(tree, &spool, &error) && apply_packages(tree, argv + 5, &spool, &error) &&
+        apply_layers(tree, &spool, &error) &&
         (!g_str_equal(argv[3], "foreign") || furnish(tree, &spool, &error)) &&
         pack(tree, &spool, &error))
         print_facts(tree, &spool);

@@ -13,6 +13,8 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
+from download_cargo import download_cargo
+from download_go import download_go
 from download_npm import download_npm
 from download_pip import SOURCES, download_pip
 from places import FILES, OUT, run
@@ -64,7 +66,8 @@ def download(kind: str, arguments: list[str]) -> None:
 
 RESOLVERS = {"pip": download_pip, "npm": download_npm}
 DOWNLOADERS: dict[str, Callable[[list[str]], None]] = {
-    "apt": download_apt, "git": download_git, "file": download_file}
+    "apt": download_apt, "git": download_git, "file": download_file,
+    "go": download_go, "cargo": download_cargo}
 
 
 def main() -> None:

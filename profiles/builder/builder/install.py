@@ -5,6 +5,8 @@ Usage: install [DIR]
 
   pip   for this user (for everyone as root), or into a virtual environment at DIR
   npm   as node_modules in DIR, or in the current folder
+  go    into go's module cache
+  cargo as cargo's source of crates.io
   apt   into the system; needs root
   git   as a checkout in DIR, or in the current folder
 """
@@ -12,6 +14,7 @@ import base64
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -67,6 +70,49 @@ def install_npm(target: Path) -> None:
         Path(folder, "node_modules").rename(target / "node_modules")
 
 
+def check_toolchain(tool: str, pack: str, target: Path | None) -> None:
+    if target:
+        sys.exit(f"install: these go where {tool} looks for them\n  leave out the folder")
+    if not shutil.which(tool):
+        sys.exit(f"install: this image has no {tool}\n  add --pack {pack} to the run")
+
+
+def install_go() -> None:
+    """The cache gives the files, and the bundle as a proxy answers questions about versions."""
+    settings = json.loads(subprocess.check_output(
+        ["go", "env", "-json", "GOMODCACHE", "GOPROXY", "GONOSUMDB"], cwd="/"))
+    files = BUNDLE / "files"
+    for path in filter(Path.is_file, files.rglob("*")):
+        copy = Path(settings["GOMODCACHE"], "cache/download", path.relative_to(files))
+        if not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+    if "HTTPS_PROXY" in os.environ:
+        return
+    # The builder has asked the checksum database, which is out of reach here. Go takes a toolchain
+    # only with that database's word, which is in the cache.
+    modules = {re.sub("!(.)", lambda letter: letter[1].upper(), str(path.parent.relative_to(files)))
+               for path in files.rglob("@v")} - {"golang.org/toolchain"}
+    proxies = [proxy for proxy in settings["GOPROXY"].split(",") if proxy.startswith("file:")]
+    run("go", "env", "-w", "GOPROXY=" + ",".join([*proxies, files.as_uri()]),
+        "GONOSUMDB=" + ",".join(filter(None, [settings["GONOSUMDB"], *sorted(modules)])), cwd="/")
+
+
+def install_cargo() -> None:
+    """As a directory source, which holds the crates of every bundle that is installed."""
+    home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    source, config = home / "bundled", home / "config.toml"
+    source.mkdir(parents=True, exist_ok=True)
+    for crate in FILES:
+        run("tar", "--extract", "--gzip", "--no-same-owner", "--file", crate, cwd=source)
+        (source / crate.stem / ".cargo-checksum.json").write_text(
+            json.dumps({"files": {}, "package": hashlib.sha256(crate.read_bytes()).hexdigest()}))
+    others = re.sub(r"(?m)^\[source\.(crates-io|bundled)\]\n.*\n", "",
+                    config.read_text() if config.exists() else "")
+    config.write_text(f'{others}[source.crates-io]\nreplace-with = "bundled"\n'
+                      f"[source.bundled]\ndirectory = {json.dumps(str(source))}\n")
+
+
 def install_apt(target: Path | None) -> None:
     if target:
         sys.exit("install: Debian packages go into the system\n  leave out the folder")
@@ -104,6 +150,12 @@ def main() -> None:
                 install_pip(target)
             case "npm":
                 install_npm(target or Path.cwd())
+            case "go":
+                check_toolchain("go", "go", target)
+                install_go()
+            case "cargo":
+                check_toolchain("cargo", "rust", target)
+                install_cargo()
             case "apt":
                 install_apt(target)
             case "git":
