@@ -66,7 +66,7 @@ def test_the_guests_own_names_reach_its_own_server(voidseal, internet, backend):
     assert [entry["host"] for entry in result.report["refusals"]] == ["no.example.com"]
 
 
-@pytest.mark.campaign
+@pytest.mark.slow
 def test_sudo_needs_no_password_and_keeps_the_runs_trust(voidseal, internet):
     (internet.files / "note").write_text("published")
     voidseal.prefix = []
