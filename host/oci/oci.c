@@ -105,11 +105,12 @@ static bool fill(const char *volume, json_t *manifest, void *data, GError **erro
     g_autofree char *draft = g_strconcat(volume, ".draft", NULL), *digest = NULL;
     g_autofree char *layout = g_build_filename(draft, VS_SKOPEO_LAYOUT, NULL);
     g_autofree char *origin =
-        g_strdup_printf("%d %s", pull->anonymous, source->path ?: source->registry);
+        g_strdup_printf("%d %s", pull->anonymous,
+                        source->transport == VS_OCI_REGISTRY ? source->registry : source->path);
     g_autofree char *key = vs_long_cache_key(origin);
     g_autofree char *cache = g_strconcat(VS_OCI_BLOB_CACHES, key, NULL);
 
-    vs_say("%s %s", source->path ? "importing" : "pulling", source->text);
+    vs_say("%s %s", source->transport == VS_OCI_REGISTRY ? "pulling" : "importing", source->text);
     if (source->transport == VS_OCI_LAYOUT)
         return fill_from(&(Layout){.path = source->path, .member = source->member, .cache = cache},
                          source->text, volume, manifest, error);

@@ -180,6 +180,7 @@ static char *ask_digest(const VsOciReference *source, const json_t *login, const
 static bool copy(VsCell *cell, const char *policy, const char *name, const char *option,
                  const char *draft, GError **error)
 {
+    static const char target[] = "oci:/draft/" VS_SKOPEO_LAYOUT;
     const char *argv[] = {SKOPEO,
                           policy,
                           "--tmpdir=/draft/tmp",
@@ -190,7 +191,7 @@ static bool copy(VsCell *cell, const char *policy, const char *name, const char 
                           "--remove-signatures",
                           "--dest-oci-accept-uncompressed-layers",
                           name,
-                          "oci:/draft/" VS_SKOPEO_LAYOUT,
+                          target,
                           option,
                           NULL};
 
