@@ -98,6 +98,11 @@ static bool replace(const File *file, char *target, bool kept)
     return rename(partial, target) == 0;
 }
 
+bool vs_given_files_any(void)
+{
+    return count;
+}
+
 bool vs_given_files_write(const char *home)
 {
     for (const File *file = files; file < files + count; file++) {

@@ -9,6 +9,7 @@
 /* Takes a FILE frame. */
 bool vs_given_files_add(const VsFrame *frame);
 void vs_given_files_clear(void);
+bool vs_given_files_any(void);
 
 /* As the workload's user. A file in kept state that has been changed since it was written stays as
  * it is. Says why it fails. */

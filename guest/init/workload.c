@@ -11,6 +11,7 @@
 
 #include "guest/init/account.h"
 #include "guest/init/failure.h"
+#include "guest/init/given_files.h"
 #include "guest/init/prelude.h"
 #include "guest/init/trace.h"
 #include "guest/wire/io.h"
@@ -133,16 +134,27 @@ static bool take_identity(const VsCommand *command)
            (!command->switch_user || vs_account_assume(command->as_root));
 }
 
+/* The packs' files are not the workload's doing, so they too are written outside the trace. */
+static bool prepares(const VsCommand *command)
+{
+    return command->preparation || (command->traced && vs_given_files_any());
+}
+
 static pid_t start_preparation(const VsCommand *command)
 {
     pid_t pid = fork();
 
-    if (pid != 0)
+    if (pid != 0) {
+        vs_given_files_clear();
         return pid;
+    }
 
     int fds[] = {open("/dev/null", O_RDONLY), STDERR_FILENO, STDERR_FILENO};
-    if (take_identity(command) && vs_arrange_fds(fds, 3))
-        execvp(command->preparation[0], command->preparation);
+    if (!take_identity(command) || !vs_arrange_fds(fds, 3) || !vs_given_files_write(getenv("HOME")))
+        _exit(1);
+    if (!command->preparation)
+        _exit(0);
+    execvp(command->preparation[0], command->preparation);
     _exit(127);
 }
 
@@ -183,7 +195,7 @@ static _Noreturn void become_workload(const VsCommand *command, const VsStreams 
                 ~0U, 0);
 
     /* A child, since only root can submit to the trace, and nobody can leave it. */
-    pid_t preparer = command->preparation ? start_preparation(command) : -1;
+    pid_t preparer = prepares(command) ? start_preparation(command) : 0;
     if (command->traced && !vs_trace_submit())
         _exit(125);
     if (command->engine) {
@@ -196,7 +208,7 @@ static _Noreturn void become_workload(const VsCommand *command, const VsStreams 
         fail_to_launch(125);
     }
 
-    int status = command->preparation ? finish_preparation(preparer) : 0;
+    int status = preparer ? finish_preparation(preparer) : 0;
     if (!status)
         status = vs_prelude_run();
     if (status)
@@ -226,7 +238,7 @@ pid_t vs_workload_start(VsCommand *command, VsStreams *streams)
     vs_close(&launch[1]);
     command->launch = launch[0];
 
-    bool prepares = command->preparation;
+    bool has_preparer = prepares(command);
     command->preparation = command->engine = NULL;
-    return pid < 0 || !command->traced || vs_trace_adopt(pid, prepares) ? pid : -1;
+    return pid < 0 || !command->traced || vs_trace_adopt(pid, has_preparer) ? pid : -1;
 }

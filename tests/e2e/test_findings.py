@@ -45,6 +45,17 @@ def test_persistence_setuid_and_decoys_lead_the_report(voidseal):
     assert "T1098.004" in voidseal("show", "last").out.splitlines()[0]
 
 
+def test_a_packs_files_are_not_the_workloads_writes(voidseal, tmp_path):
+    (tmp_path / "dots.yaml").write_text(
+        "description: Dotfiles.\nfiles: [{path: ~/.bashrc, content: given}]\n")
+    result = voidseal.shell("cat ~/.bashrc; echo >>~/.profile", "--tier", "2",
+                            "--pack", "./dots.yaml")
+    assert result.out == "given", result.err
+    assert findings(result, "persistence") == {
+        ("T1546.004", f"it wrote a shell's start-up file: {HOME}/.profile")}
+    assert "voidseal-partial" not in str(result.report["behaviour"])
+
+
 def test_searches_in_vain_and_the_case_of_names_are_kept(voidseal):
     result = voidseal.shell(
         """command -v absent-a; absent-b 2>/dev/null; PATH=/bin bash -c absent-c 2>/dev/null

@@ -96,7 +96,7 @@ def stage(subject: Path, source: Path) -> bool:
 
 def put_in_place(lock: dict[str, Any]) -> str:
     """`npm install` would stop at a missing dependency."""
-    name = str(read_manifest(STAGING).get("name"))
+    name = str(read_manifest(STAGING).get("name") or "")
     # A tarball with no name of its own installs under any that is given to it.
     name = name if re.fullmatch(VALID_NAME, name) else "unnamed"
     home, nested = MODULES / name, STAGING / "node_modules"
