@@ -33,6 +33,8 @@ static void add_appliance(VsCell *cell, const VsCacheEntry *entry, bool use_kvm)
         vs_cell_keep_group(cell, kvm.st_gid);
     } else {
         vs_cell_options(cell, "--setenv", "LIBGUESTFS_BACKEND_SETTINGS", "force_tcg", NULL);
+        /* An emulated cmpxchg16b can panic the kernel. */
+        vs_cell_options(cell, "--setenv", "LIBGUESTFS_APPEND", "clearcpuid=cx16", NULL);
     }
 }
 

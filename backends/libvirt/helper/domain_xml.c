@@ -13,10 +13,11 @@
 /* An emulated CPU cannot calibrate its clock and does not speculate. It pays dearly for each paging
  * level, for clearing pages twice, and for string instructions. guest/init/processors.h says why it
  * boots on one CPU; the two words after that keep the kernel from patching its locks and its IPIs
- * when the others come. */
+ * when the others come. QEMU 7.2 can corrupt the flags after a cmpxchg16b, which panics a kernel
+ * that branches on them at once. */
 #define EMULATION_ARGUMENTS                                                                        \
     " tsc_early_khz=%lld tsc=reliable no_timer_check mitigations=off no5lvl init_on_alloc=0 "      \
-    "maxcpus=1 noreplace-smp no_ipi_broadcast=1 clearcpuid=rep_good"
+    "maxcpus=1 noreplace-smp no_ipi_broadcast=1 clearcpuid=rep_good,cx16"
 #define FIRST_SLOT 2
 
 static bool is_set(const json_t *object, const char *key)
