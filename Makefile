@@ -30,7 +30,7 @@ demo:
 
 test: deps
 	@$(MAKE) -j$(JOBS) test-programs
-	$(PYTEST) --numprocesses 2 -m "not slow" tests
+	$(PYTEST) --numprocesses 2 -m "not slow and not campaign" tests
 
 test-full: test
 	@$(MAKE) test-slow
@@ -49,7 +49,7 @@ campaign: deps
 	@$(call install-packages,full campaign)
 	@$(MAKE) -j$(JOBS) test-programs $(FULL_TEST_PROGRAMS)
 	$(PYTEST) -s $(wildcard tests/campaign/*.py)
-	$(PYTEST) -m campaign tests/full
+	$(PYTEST) -m campaign tests
 	@$(MAKE) lab-campaign
 	@$(MAKE) fuzz
 

@@ -11,7 +11,7 @@ from installed import ENVIRONMENT, output, source_of
 def test_all_that_the_source_looks_for_is_shipped(prefix):
     source = source_of("engine", "backends", "host")
     data = set(re.findall(r'vs_shipped_path\("([^"]+)"\)', source))
-    assert {"seed", "guest/sinkhole/sinkhole.py"} <= data
+    assert {"seed", "guest/sinkhole"} <= data
     for name in output("git", "ls-files", "profiles", "tier-profiles/*.yaml", *data).split():
         assert (prefix / "lib/voidseal" / name).read_bytes() == (ROOT / name).read_bytes()
     for built in (BUILD / "libexec").iterdir():
@@ -63,7 +63,8 @@ def test_a_relative_prefix_is_refused(tmp_path):
 def small_checkout(folder):
     """One file in each place that the installer reads."""
     for name in ("profiles/a.yaml seed/a tier-profiles/a.yaml tier-profiles/SCHEMA.md README.md "
-                 "guest/sinkhole/a guest/probes/a docs/a.md LICENSE build/voidseal "
+                 "guest/builder/a guest/sinkhole/a guest/probes/a docs/a.md "
+                 "LICENSE build/voidseal "
                  "build/voidseal.1 packaging/completion.bash packaging/completion.zsh").split():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()

@@ -1,6 +1,7 @@
 #include "host/screen/compare/search.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "host/screen/classify.h"
@@ -232,7 +233,7 @@ static void look_for_patterns(Search *search, const GPtrArray *patterns, const G
         if (g_regex_match_full(patterns->pdata[i], text->str, (gssize)text->len, 0,
                                G_REGEX_MATCH_NOTEMPTY, NULL, &error)) {
             if (!reply->flags)
-                g_snprintf(reply->note, sizeof reply->note, "it matches %s", pattern);
+                snprintf(reply->note, sizeof reply->note, "it matches %s", pattern);
             reply->flags |= VS_FLAG_PATTERN;
         } else if (error) {
             g_snprintf(reply->problem, sizeof reply->problem,
