@@ -176,8 +176,8 @@ def test_the_firefox_profile_on_a_vm_with_its_sample(voidseal):
     page = Path(result.report["out"]) / "result.html"
     assert result.returncode == 0 and str(page.parent) in result.err
     assert page.read_text().startswith("<!DOCTYPE NETSCAPE-Bookmark-file-1>")
-    images = {tuple(image["packages"]): image["id"] for image in voidseal.json("image", "list")}
-    assert result.report["image"] == images[("python3-lz4",)] != images[()]
+    images = {image["id"]: image["packages"] for image in voidseal.json("image", "list")}
+    assert images[result.report["image"]] == ["python3-lz4"] and [] in images.values()
     voidseal.assert_clean()
 
 
