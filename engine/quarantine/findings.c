@@ -7,8 +7,8 @@ static const char *const reasons[VS_FOUND_COUNT] = {
     [VS_FOUND_PARTLY_UNPACKED] = "the archive is damaged, and only some of it could be unpacked",
     [VS_FOUND_PROGRAM] = "it is a program",
     [VS_FOUND_UNKNOWN] =
-        "it is of no type that can be disarmed; text with NUL bytes, such as UTF-16, needs disarm "
-        "--encoding",
+        ("it is of no type that can be disarmed; text with NUL bytes, such as UTF-16, needs disarm "
+         "--encoding"),
     [VS_FOUND_NOT_TEXT] = "it is not text",
     [VS_FOUND_BAD_ENCODING] =
         "its text could not be decoded, and needs the right disarm --encoding",

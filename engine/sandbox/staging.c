@@ -199,7 +199,7 @@ static bool stage(const Job *job, VsStageKind kind, const char *target, GError *
                               .inputs = job->spec->inputs,
                               .include = job->spec->include,
                               .exclude = (char *[]){config, state, cache, NULL},
-                              .room = target ? MAX(vs_free_space(state), 1) : 0};
+                              .room = kind == VS_STAGE_SURVEY ? 0 : MAX(vs_free_space(state), 1)};
     VsStaged *staged = job->spec->workspace ? stage_with_workspace(job, &request, error)
                                             : vs_stage(&request, error);
 
