@@ -256,7 +256,8 @@ static bool read_file(Walker *walker, int parent, const char *name, VsEntry *ent
     char *sha256 = walker->result->sha256;
     Reading reading = {sink};
     const void *cached =
-        cache ? vs_file_cache_find(cache, parent, relative_path(walker), status, sha256) : NULL;
+        cache && sink ? vs_file_cache_find(cache, parent, relative_path(walker), status, sha256)
+                      : NULL;
 
     if (cached)
         return begin_file(walker, entry, status, error) &&
