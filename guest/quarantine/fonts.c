@@ -8,7 +8,7 @@
 #include "guest/wire/io.h"
 
 /* The names give the layout's version. */
-#define CACHES "/var/cache/fontconfig/*-le64.cache-8"
+#define CACHES "/var/cache/fontconfig/*-le64.cache-9"
 #define NANOSECONDS_OFFSET 56
 
 void vs_revive_font_caches(void)
