@@ -65,9 +65,9 @@ static void note_uncommitted(const Part *part, const char *path, bool is_tracked
 /* `suffix` is "" to ask about the path itself, and "/" about what is below it. */
 static bool is_tracked(const Part *part, const char *path, const char *suffix)
 {
-    g_autofree char *whole = g_strconcat(path, suffix, NULL);
+    g_autofree char *longer = *suffix ? g_strconcat(path, suffix, NULL) : NULL;
 
-    return part->index && g_hash_table_contains(part->index->tracked, whole);
+    return part->index && g_hash_table_contains(part->index->tracked, longer ?: path);
 }
 
 static void list_folder(const Part *part, const char *path, int depth);
@@ -95,7 +95,7 @@ static void list_folder(const Part *part, const char *path, int depth)
     g_autoptr(DIR) folder = depth <= VS_STAGE_MAX_DEPTH ? opendir(absolute) : NULL;
 
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        g_autofree char *child = g_build_filename(path, entry->d_name, NULL);
+        g_autofree char *child = g_strconcat(path, *path ? "/" : "", entry->d_name, NULL);
         struct stat status = {.st_mode = DTTOIF(entry->d_type)};
         if (g_strv_contains((const char *[]){".", "..", ".git", NULL}, entry->d_name))
             continue;
