@@ -7,6 +7,7 @@
 
 #include "engine/launch/pristine.h"
 #include "host/base/interrupt.h"
+#include "host/base/platform.h"
 #include "host/base/say.h"
 #include "host/store/checksum.h"
 #include "host/store/files.h"
@@ -40,13 +41,13 @@ static char *checksum(const char *folder, GError **error)
  * lose writes, and each day, since a disk can decay. */
 static char *stamp_of(const char *folder)
 {
-    g_autofree char *boot = NULL;
+    g_autofree char *boot = vs_host_boot_id();
 
-    if (!g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL))
+    if (!boot)
         return NULL;
 
     GString *text = g_string_new(boot);
-    g_string_append_printf(text, "%jd\n", (intmax_t)(g_get_real_time() / G_TIME_SPAN_DAY));
+    g_string_append_printf(text, " %jd\n", (intmax_t)(g_get_real_time() / G_TIME_SPAN_DAY));
     for (const char *const *name = (const char *[]){MEMORY, PAGES, SCRATCH, NULL}; *name; name++) {
         g_autofree char *path = g_build_filename(folder, *name, NULL);
         struct stat status = {0};

@@ -130,3 +130,11 @@ void vs_error_set_missing(GError **error, const char *what, const char *packages
 
     vs_fail(error, "%s is not installed\n  %s", what, command);
 }
+
+char *vs_host_boot_id(void)
+{
+    char *id = NULL;
+
+    return g_file_get_contents("/proc/sys/kernel/random/boot_id", &id, NULL, NULL) ? g_strchomp(id)
+                                                                                   : NULL;
+}

@@ -22,6 +22,8 @@ typedef enum {
 /* Where this host has the part; if it has none, the first place that was tried. */
 const char *vs_host_path(VsHostPart part);
 bool vs_host_has(VsHostPart part);
+/* Changes when the host restarts. NULL if it cannot be read. */
+char *vs_host_boot_id(void);
 
 /* How to install packages here, such as "sudo dnf install qemu-img". `packages` has Debian's
  * names, with spaces between. */

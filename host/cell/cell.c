@@ -305,18 +305,17 @@ bool vs_cell_start(VsCell *cell, const char *const *argv, GError **error)
     return cell->monitor > 0;
 }
 
-static bool monitor_has_exited(const VsCell *cell)
+/* Also if it cannot be waited for. */
+static bool monitor_has_exited(const VsCell *cell, siginfo_t *how)
 {
-    siginfo_t exited = {0};
-
-    return waitid(P_PID, cell->monitor, &exited, WEXITED | WNOHANG | WNOWAIT) != 0 || exited.si_pid;
+    return waitid(P_PID, cell->monitor, how, WEXITED | WNOHANG | WNOWAIT) != 0 || how->si_pid;
 }
 
 int vs_cell_status(const VsCell *cell)
 {
     siginfo_t exited = {0};
 
-    if (waitid(P_PID, cell->monitor, &exited, WEXITED | WNOHANG | WNOWAIT) != 0 || !exited.si_pid)
+    if (!monitor_has_exited(cell, &exited) || !exited.si_pid)
         return -1;
     return exited.si_status + (exited.si_code == CLD_EXITED ? 0 : 128);
 }
@@ -418,7 +417,7 @@ bool vs_cell_end(VsCell *cell, GError **error)
     gint64 deadline = vs_now_ms() + END_DEADLINE_MS;
 
     /* Killing the monitor while it is starting up could orphan its child, so wait for that. */
-    while (cell->monitor > 0 && !vs_cell_pid(cell) && !monitor_has_exited(cell) &&
+    while (cell->monitor > 0 && !vs_cell_pid(cell) && !monitor_has_exited(cell, &(siginfo_t){0}) &&
            vs_now_ms() < deadline)
         g_usleep(500);
     if (cell->first_pidfd >= 0) {

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "guest/wire/io.h"
+#include "host/base/platform.h"
 #include "host/egress/inheritance.h"
 #include "host/image/blank.h"
 #include "host/store/checksum.h"
@@ -232,13 +233,12 @@ int vs_saved_begin_memory(const char *folder, GError **error)
 /* The same for each of its names. */
 static char *stamp_of(const char *path)
 {
-    g_autofree char *boot = NULL;
+    g_autofree char *boot = vs_host_boot_id();
     struct stat status;
 
-    if (stat(path, &status) != 0 ||
-        !g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL))
+    if (!boot || stat(path, &status) != 0)
         return NULL;
-    return g_strdup_printf("%s %ju %jd %jd.%09ld", g_strchomp(boot), (uintmax_t)status.st_ino,
+    return g_strdup_printf("%s %ju %jd %jd.%09ld", boot, (uintmax_t)status.st_ino,
                            (intmax_t)status.st_size, (intmax_t)status.st_mtim.tv_sec,
                            status.st_mtim.tv_nsec);
 }

@@ -6,26 +6,19 @@ Leak   sends the call's key back, in a message or, for the request "status", in 
 Many   sends as many MiB as the request says
 Need   answers UNAUTHENTICATED unless the key holds the request
 """
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import grpc
 
-from testnet import ENVIRONMENT
 from testnet_origin import BLOCK, record
 
 PORT = 50051
 
 
-@contextmanager
 def serving(net):
-    with subprocess.Popen(net.command([sys.executable, "-B", __file__, net.folder], internet=True),
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=ENVIRONMENT) as server:
-        assert server.stdout.readline()
-        yield
+    return net.serving(__file__)
 
 
 class Service(grpc.GenericRpcHandler):

@@ -13,11 +13,10 @@ import base64
 import gzip
 import socket
 import ssl
-import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import h2.config
@@ -25,18 +24,12 @@ import h2.connection
 import h2.events
 import h2.exceptions
 
-from testnet import ENVIRONMENT
-
 PORT = 50052
 FINE, HINT = [(":status", "200")], [(":status", "103")]
 
 
-@contextmanager
 def serving(net):
-    with subprocess.Popen(net.command([sys.executable, "-B", __file__, net.folder], internet=True),
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=ENVIRONMENT) as server:
-        assert server.stdout.readline()
-        yield
+    return net.serving(__file__)
 
 
 def answer(stream, peer, number, fields):

@@ -7,8 +7,9 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Iterator, Sequence
 
 import agent_apis
 
@@ -65,6 +66,15 @@ class Testnet:
         pid = self._internet_pid if internet else self._holder.pid
         return ["nsenter", f"--target={pid}", *user, "--net", "--mount",
                 "env", f"--chdir={cwd}", *map(str, argv)]
+
+    @contextmanager
+    def serving(self, script: str) -> Iterator[None]:
+        """Runs a server in the internet. It prints a line once it listens, and ends with stdin."""
+        argv = self.command([sys.executable, "-B", script, self.folder], internet=True)
+        with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                              env=ENVIRONMENT) as server:
+            assert server.stdout and server.stdout.readline()
+            yield
 
     def set_answers(self, name: str, *answers: Sequence[str] | None) -> None:
         """Each lookup takes the next answer, and the last one stays. None is never answered."""
