@@ -62,10 +62,7 @@ VsGuest *vs_guest_new(const VsLaunchConfig *config, const char *folder)
     VsGuest *guest = g_new0(VsGuest, 1);
 
     guest->config = config;
-    guest->machine = (VsMachine){config->accel,
-                                 config->memory,
-                                 config->cpus,
-                                 .kernel = config->boot ? config->boot->kernel : config->init,
+    guest->machine = (VsMachine){config->accel, config->memory, config->cpus,
                                  .initramfs = config->boot ? config->boot->initramfs : NULL,
                                  .firmware = config->boot_disk || config->parent};
     guest->scratch = g_build_filename(folder, "scratch", NULL);
@@ -144,10 +141,20 @@ bool vs_guest_complete_volumes(VsGuest *guest, GError **error)
            (!guest->kept || vs_cell_give(guest->kept, error));
 }
 
-static void fix_plan(VsGuest *guest, VsFileId pages)
+static const char *kernel_of(const VsLaunchConfig *config, bool is_restored)
 {
-    g_autofree char *mapper = pages.inode ? guest->config->backend->mapper_file() : NULL;
-    const VsMachine *machine = &guest->machine;
+    if (!config->boot)
+        return config->init;
+    return is_restored ? config->boot->kernel_header : config->boot->kernel;
+}
+
+static void fix_plan(VsGuest *guest, VsMemorySource memory)
+{
+    g_autofree char *mapper = memory.pages.inode ? guest->config->backend->mapper_file() : NULL;
+    VsMachine *machine = &guest->machine;
+
+    machine->kernel = kernel_of(guest->config, memory.is_restored);
+
     const char *boot_files[] = {machine->kernel, machine->initramfs, machine->restore_from,
                                 guest->variables ? guest->config->backend->firmware_file() : NULL,
                                 guest->variables};
@@ -161,7 +168,7 @@ static void fix_plan(VsGuest *guest, VsFileId pages)
             guest->volumes[i].parent = vs_file_id(volume->parent);
     }
     guest->volume_count = machine->volume_count;
-    guest->pages = pages;
+    guest->memory = memory;
     guest->mapper = mapper ? vs_file_id(mapper) : (VsFileId){0};
     guest->boot_file_count = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(boot_files); i++)
@@ -172,13 +179,16 @@ static void fix_plan(VsGuest *guest, VsFileId pages)
 
 bool vs_guest_create(VsGuest *guest, GError **error)
 {
-    fix_plan(guest, guest->machine.pages ? vs_file_id(guest->machine.pages) : (VsFileId){0});
+    const VsMachine *machine = &guest->machine;
+
+    fix_plan(guest, (VsMemorySource){machine->restore_from,
+                                     machine->pages ? vs_file_id(machine->pages) : (VsFileId){0}});
     return vs_instance_create(guest->config->backend, &guest->machine, &guest->instance, error);
 }
 
-bool vs_guest_adopt(VsGuest *guest, const VsHandle *handle, VsFileId pages, GError **error)
+bool vs_guest_adopt(VsGuest *guest, const VsHandle *handle, VsMemorySource memory, GError **error)
 {
-    fix_plan(guest, pages);
+    fix_plan(guest, memory);
     return vs_instance_adopt(guest->config->backend, &guest->machine, handle, &guest->instance,
                              error);
 }
@@ -193,8 +203,9 @@ VsVerdict *vs_guest_judge(VsGuest *guest, int tier)
                        guest->boot_files,
                        guest->boot_file_count,
                        guest->machine.firmware,
-                       guest->pages,
-                       guest->mapper};
+                       guest->memory.pages,
+                       guest->mapper,
+                       guest->config->shares_pages};
     g_autoptr(GError) error = NULL;
     g_autoptr(VsInventory) inventory = vs_instance_inspect(guest->instance, &error);
 

@@ -5,6 +5,11 @@
 #include "engine/seal/gate.h"
 
 typedef struct {
+    bool is_restored; /* or else the guest boots */
+    VsFileId pages;   /* the template that it maps, or zero */
+} VsMemorySource;
+
+typedef struct {
     const VsLaunchConfig *config;
     VsMachine machine;
     VsInstance *instance; /* NULL until it is created, and once it is destroyed */
@@ -13,7 +18,8 @@ typedef struct {
     /* The files that we made, as opposed to whatever has their names later. */
     VsPlannedFile volumes[VS_MAX_VOLUMES], boot_files[3];
     size_t volume_count, boot_file_count;
-    VsFileId pages, mapper;
+    VsMemorySource memory;
+    VsFileId mapper;
 } VsGuest;
 
 /* Only names things. */
@@ -29,8 +35,8 @@ bool vs_guest_complete_volumes(VsGuest *guest, GError **error);
 
 /* These fix the plan that the gate will hold the sandbox to. */
 bool vs_guest_create(VsGuest *guest, GError **error);
-/* `pages` is the template in the plan of the guest that hands over. */
-bool vs_guest_adopt(VsGuest *guest, const VsHandle *handle, VsFileId pages, GError **error);
+/* `memory` is from the plan of the guest that hands over. */
+bool vs_guest_adopt(VsGuest *guest, const VsHandle *handle, VsMemorySource memory, GError **error);
 
 /* Has the backend report on the paused sandbox, and the gate judge it. If there is no report, the
  * verdict is a refusal. */

@@ -16,7 +16,7 @@
 
 typedef struct {
     pid_t pid;
-    VsFileId pages;
+    VsMemorySource memory;
     char folder[PATH_MAX];
 } Grant;
 
@@ -66,7 +66,7 @@ bool vs_lease_grant(int lease, VsGuest *guest, const char *folder)
 
     guest->config->backend->hand_over(guest->instance, &handle);
     vs_autofd int control = handle.control, channel = handle.channel;
-    Grant grant = {handle.pid, guest->pages};
+    Grant grant = {handle.pid, guest->memory};
     g_strlcpy(grant.folder, folder, sizeof grant.folder);
     return vs_send_fds(lease, &grant, sizeof grant, (int[]){control, channel}, 2);
 }
@@ -98,7 +98,7 @@ static bool accept_grant(int lease, VsGuest *guest)
         vs_close(&fds[1]);
         return false;
     }
-    if (vs_guest_adopt(guest, &(VsHandle){grant.pid, fds[0], fds[1]}, grant.pages, NULL))
+    if (vs_guest_adopt(guest, &(VsHandle){grant.pid, fds[0], fds[1]}, grant.memory, NULL))
         return true;
     vs_instance_destroy(&guest->instance, NULL);
     return false;

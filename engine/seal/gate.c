@@ -328,6 +328,8 @@ static void check_mappings(Judge *judge)
              vs_witness_name(VS_WITNESS_MAPPINGS));
     if (plan->pages.inode && plan->tier >= 2)
         find(judge, "a memory template, which only Tier 0 and 1 allow");
+    else if (plan->pages.inode && !plan->may_share_pages)
+        find(judge, "a memory template, in a run that must share no pages");
     conclude(judge, "mapped_files",
              plan->pages.inode ? "the planned memory template, copy-on-write and read-only"
                                : "no memory template");

@@ -23,6 +23,7 @@ typedef struct {
     bool firmware; /* it boots through UEFI, so Secure Boot must be on */
     /* The memory template, and the library that maps it. Zero if it has memory of its own. */
     VsFileId pages, mapper;
+    bool may_share_pages; /* not if its words are held in, or it asked for a cold start */
 } VsSealPlan;
 
 typedef struct VsVerdict VsVerdict;

@@ -53,7 +53,7 @@ static bool has_sound_memory(const VsLaunch *launch, GError **error)
 
     return !guest->machine.pages ||
            (vs_warm_verify(launch->state, error) &&
-            (vs_same_file(vs_file_id(guest->machine.pages), guest->pages) ||
+            (vs_same_file(vs_file_id(guest->machine.pages), guest->memory.pages) ||
              vs_fail(error, "its memory template has been replaced")));
 }
 

@@ -14,6 +14,9 @@
 
 #define KEPT_INITRAMFS 4
 #define MODULES "modules.squashfs"
+#define KERNEL_HEADER "header"
+/* The most that a bzImage's setup code can take, and a sector of what follows. */
+#define KERNEL_HEADER_SIZE ((gsize)257 * 512)
 
 static const char *find_member(char *const *listing, const char *marker)
 {
@@ -152,6 +155,12 @@ static bool add_file(GString *archive, const char *name, const char *source, GEr
     return true;
 }
 
+static bool write_boot_file(const char *path, const char *data, gsize size, GError **error)
+{
+    return g_file_set_contents_full(path, data, size, G_FILE_SET_CONTENTS_DURABLE, 0444, error) &&
+           (chmod(path, 0444) == 0 || vs_fail_errno(error, "cannot finish %s", path));
+}
+
 bool vs_boot_write_initramfs(const char *path, const char *kernel_folder, GError **error)
 {
     g_autofree char *init = vs_helper_path("voidseal-init");
@@ -168,18 +177,21 @@ bool vs_boot_write_initramfs(const char *path, const char *kernel_folder, GError
             return false;
     }
     add_member(archive, "TRAILER!!!", 0, "", 0);
-    return g_file_set_contents_full(path, archive->str, archive->len, G_FILE_SET_CONTENTS_DURABLE,
-                                    0444, error) &&
-           (chmod(path, 0444) == 0 || vs_fail_errno(error, "cannot finish %s", path));
+    return write_boot_file(path, archive->str, archive->len, error);
 }
 
 static bool build_initramfs(const char *folder, G_GNUC_UNUSED char **name, void *kernel_folder,
                             GError **error)
 {
     g_autofree char *path = g_build_filename(folder, "initramfs", NULL);
+    g_autofree char *header = g_build_filename(folder, KERNEL_HEADER, NULL);
+    g_autofree char *kernel = g_build_filename(kernel_folder, "vmlinuz", NULL);
+    g_autoptr(GMappedFile) whole = g_mapped_file_new(kernel, false, error);
 
     vs_cache_trim(VS_INITRAMFS_CACHE, KEPT_INITRAMFS - 1);
-    return vs_boot_write_initramfs(path, kernel_folder, error);
+    return whole && vs_boot_write_initramfs(path, kernel_folder, error) &&
+           write_boot_file(header, g_mapped_file_get_contents(whole),
+                           MIN(g_mapped_file_get_length(whole), KERNEL_HEADER_SIZE), error);
 }
 
 static VsBoot *get(const char *recipe_name, bool rebuild, GError **error)
@@ -204,8 +216,10 @@ static VsBoot *get(const char *recipe_name, bool rebuild, GError **error)
 
     boot->kernel_id = g_path_get_basename(boot->kernel_entry->path);
     boot->id = g_strdup_printf("%s-%.12s", boot->kernel_id, init_hash);
+
+    g_autofree char *key = g_strconcat(boot->id, "-" KERNEL_HEADER, NULL);
     boot->initramfs_entry = vs_cache_get(&(VsCacheRequest){.cache = VS_INITRAMFS_CACHE,
-                                                           .key = boot->id,
+                                                           .key = key,
                                                            .build = build_initramfs,
                                                            .data = boot->kernel_entry->path},
                                          error);
@@ -214,6 +228,7 @@ static VsBoot *get(const char *recipe_name, bool rebuild, GError **error)
     boot->kernel = g_build_filename(boot->kernel_entry->path, "vmlinuz", NULL);
     boot->modules = g_build_filename(boot->kernel_entry->path, MODULES, NULL);
     boot->initramfs = g_build_filename(boot->initramfs_entry->path, "initramfs", NULL);
+    boot->kernel_header = g_build_filename(boot->initramfs_entry->path, KERNEL_HEADER, NULL);
     return g_steal_pointer(&boot);
 }
 
@@ -235,6 +250,7 @@ void vs_boot_free(VsBoot *boot)
     vs_cache_entry_free(boot->initramfs_entry);
     g_free(boot->kernel);
     g_free(boot->initramfs);
+    g_free(boot->kernel_header);
     g_free(boot->modules);
     g_free(boot->kernel_id);
     g_free(boot->id);

@@ -9,6 +9,9 @@
 typedef struct {
     VsCacheEntry *kernel_entry, *initramfs_entry;
     char *kernel, *initramfs;
+    /* The kernel's first bytes, for a VM that is restored. QEMU would read all of it into memory of
+     * its own, and such a VM never boots. */
+    char *kernel_header;
     char *modules;   /* a squashfs file: those that the guest loads on demand, and their modprobe */
     char *kernel_id; /* changes with the kernel and with those */
     char *id;        /* changes with the kernel and with init */

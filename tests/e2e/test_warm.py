@@ -10,7 +10,7 @@ import pytest
 
 from arming import arm
 from harness import (STATES, Voidseal, copy_installation, mapped_templates, maps_a_template,
-                     meddling, private_cache, wait_for)
+                     meddling, private_cache, read_proc, wait_for)
 from saved import SMALL
 
 DRAW = "head -c16 /dev/urandom | od -An -tx1 | tr -d ' '; cat /proc/sys/kernel/random/boot_id"
@@ -63,6 +63,18 @@ def test_clones_map_one_template_and_leave_it_as_it_was(voidseal):
     assert ["mine" in voidseal.inside(run, "ls /dev/shm") for run in runs] == [True, False]
     assert subprocess.check_output(["cksum", pages]) == before
     assert voidseal("stop", *runs).returncode == 0
+
+
+def test_only_a_vm_that_boots_is_given_the_whole_kernel(voidseal):
+    sizes = []
+    voidseal.shell("true", *SMALL)
+    for options in ([], ["--cold"]):
+        run = voidseal.detach(*SMALL, *options)
+        sizes += [os.path.getsize(f"/proc/{pid}/root/vm/kernel") for pid in voidseal.processes()
+                  if read_proc(pid, "comm").startswith(b"qemu-system")]
+        assert voidseal("stop", run).returncode == 0
+    restored, booted = sizes
+    assert restored < 1 << 18 and booted > 1 << 22
 
 
 def flip_a_byte(path, offset):

@@ -132,6 +132,7 @@ static void a_template_must_be_planned_mapped_read_only_and_below_tier_2(G_GNUC_
 {
     VsSealPlan mapping = plan;
 
+    mapping.may_share_pages = true;
     assert_false(passes(&mapping, with_template(true, true)));
     mapping.pages = (VsFileId){1, 30};
     assert_false(passes(&mapping, with_template(true, true)));
@@ -139,8 +140,11 @@ static void a_template_must_be_planned_mapped_read_only_and_below_tier_2(G_GNUC_
     assert_false(passes(&mapping, sealed_inventory()));
     assert_false(passes(&mapping, with_template(false, true)));
     assert_false(passes(&mapping, with_template(true, false)));
-    for (mapping.tier = 0; mapping.tier <= 3; mapping.tier++)
+    for (mapping.tier = 3; mapping.tier >= 0; mapping.tier--)
         assert_int_equal(passes(&mapping, with_template(true, true)), mapping.tier < 2);
+    mapping.tier = 1;
+    mapping.may_share_pages = false;
+    assert_false(passes(&mapping, with_template(true, true)));
 }
 
 static const VsPlannedFile child[] = {{"system", {1, 10}, false, {1, 20}}};
