@@ -4,6 +4,7 @@ import re
 import pytest
 
 from online import plug_in
+from saved import SMALL
 
 NOTE = "https://example.org/files/note"
 # The rule has the host inspected, so its clients must trust the run's own authority.
@@ -14,6 +15,32 @@ server = http.server.HTTPServer(("", 8000), http.server.SimpleHTTPRequestHandler
 threading.Thread(target=server.serve_forever, daemon=True).start()
 subprocess.run("for host in 0.0.0.0 $(hostname) 127.0.0.2 no.example.com; do "
                "curl -so /dev/null -w '%{http_code} ' http://$host:8000; done", shell=True)
+"""
+KERNEL_PATCHES = """
+import socket, struct, time
+text = {name: int(at, 16) for at, _, name, *_ in map(str.split, open("/proc/kallsyms"))
+        if name in ("_stext", "_etext")}
+core = open("/proc/kcore", "rb", buffering=0)
+head = core.read(4096)
+[start] = [offset + text["_stext"] - address for offset, address, _, size in (
+    struct.unpack_from("4Q", head, 72 + 56 * number) for number in range(head[56]))
+    if address <= text["_stext"] < address + size]
+def code():
+    time.sleep(0.3)
+    core.seek(start)
+    return core.read(text["_etext"] - text["_stext"])
+before = code()
+for family, host in (socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1"):
+    for kind in socket.SOCK_STREAM, socket.SOCK_DGRAM:
+        server, client = socket.socket(family, kind), socket.socket(family, kind)
+        server.bind((host, 0))
+        kind == socket.SOCK_STREAM and server.listen()
+        client.connect(server.getsockname())
+        client.send(b"x")
+socket.create_connection(("example.org", 80)).send(b"x")
+print(code() == before)
+client.setsockopt(socket.SOL_SOCKET, 29, 1)  # SO_TIMESTAMP, which does patch
+print(code() == before)
 """
 FETCH_IN_JAVA = f"""
 class Fetch {{
@@ -116,3 +143,10 @@ def test_java_and_chromium_trust_an_inspected_host(voidseal, internet, tmp_path)
     voidseal.inside(run, "rm -r /etc/chromium/policies", "--root")
     untrusting = voidseal("exec", run, "--", *browse.split(), timeout=1800)
     assert "ERR_CERT_AUTHORITY_INVALID" in untrusting.out + untrusting.err
+
+
+def test_first_connections_make_the_kernel_patch_none_of_its_code(voidseal, internet):
+    """With a second CPU under QEMU 7.2, about one such patch in 75 would panic the guest."""
+    result = voidseal("--root", *SMALL, "--allow=example.org:80", "--", "python3", "-c",
+                      KERNEL_PATCHES)
+    assert result.out == "True\nFalse\n", result.err
