@@ -203,19 +203,21 @@ void vs_fleet_leave(VsFleet *fleet, const char *id)
         g_hash_table_add(fleet->known, g_strdup(id));
 }
 
-static bool ask(GPtrArray *words, GError **error)
+/* Takes `words`. If we are killed the janitor waits for the verb, since it could not stop a sandbox
+ * that is half resumed. */
+static bool ask(const VsFleet *fleet, GPtrArray *words, GError **error)
 {
-    g_autofree char *answer = vs_verb_ask(words, -1, error);
+    bool done = vs_verb_see_through(words, fleet->janitor.orders, error);
 
     g_ptr_array_unref(words);
-    return answer;
+    return done;
 }
 
 /* Of one that no client has had. */
 static void erase(VsFleet *fleet, Member *member)
 {
-    ask(vs_words_new("stop", member->id, NULL), NULL);
-    if (ask(vs_words_new("rm", member->id, NULL), NULL))
+    ask(fleet, vs_words_new("stop", member->id, NULL), NULL);
+    if (ask(fleet, vs_words_new("rm", member->id, NULL), NULL))
         vs_janitor_tell(&fleet->janitor, VS_JANITOR_FORGET, member->id);
     free_member(member);
 }
@@ -465,7 +467,7 @@ static bool begin_pause(VsFleet *fleet, const char *id, GError **error)
 
 bool vs_fleet_stop(VsFleet *fleet, const char *id, GError **error)
 {
-    if (!vs_fleet_find(fleet, id, error) || !ask(vs_words_new("stop", id, NULL), error))
+    if (!vs_fleet_find(fleet, id, error) || !ask(fleet, vs_words_new("stop", id, NULL), error))
         return false;
 
     LOCKED(fleet);
@@ -479,9 +481,18 @@ bool vs_fleet_pause(VsFleet *fleet, const char *id, GError **error)
     if (!vs_fleet_find(fleet, id, error) || !begin_pause(fleet, id, error))
         return false;
 
-    bool ok = ask(vs_words_new("suspend", id, NULL), error);
+    bool ok = ask(fleet, vs_words_new("suspend", id, NULL), error);
     set_paused(fleet, id, ok);
     return ok;
+}
+
+static bool was_resumed_by_user(VsFleet *fleet, const char *id)
+{
+    LOCKED(fleet);
+    const Member *member = find(fleet, id, NULL);
+
+    return member && member->has_no_place && vs_run_is_live(member->folder) &&
+           !vs_run_is_suspended(member->folder);
 }
 
 bool vs_fleet_resume(VsFleet *fleet, const char *id, GError **error)
@@ -493,7 +504,7 @@ bool vs_fleet_resume(VsFleet *fleet, const char *id, GError **error)
     if (!unchanged || !vs_fleet_enter(fleet, error))
         return false;
 
-    bool ok = ask(vs_words_new("resume", id, NULL), error);
+    bool ok = was_resumed_by_user(fleet, id) || ask(fleet, vs_words_new("resume", id, NULL), error);
     set_paused(fleet, id, !ok);
     vs_fleet_leave(fleet, NULL);
     return ok;
@@ -518,7 +529,7 @@ char *vs_fleet_snapshot(VsFleet *fleet, const char *id, GError **error)
     g_autofree char *name = g_strdup_printf("api-%08x%04x", g_random_int(), g_random_int() >> 16);
 
     if (!source || !may_snapshot(fleet, error) ||
-        !ask(vs_words_new("snapshot", id, "--name", name, NULL), error))
+        !ask(fleet, vs_words_new("snapshot", id, "--name", name, NULL), error))
         return NULL;
 
     LOCKED(fleet);
@@ -542,7 +553,7 @@ bool vs_fleet_remove_snapshot(VsFleet *fleet, const char *name, GError **error)
     guint index;
 
     if (!template || !is_own_snapshot(fleet, template, error) ||
-        !ask(vs_words_new("snapshot", "rm", name, NULL), error))
+        !ask(fleet, vs_words_new("snapshot", "rm", name, NULL), error))
         return false;
 
     LOCKED(fleet);

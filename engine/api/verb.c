@@ -43,7 +43,15 @@ static void tie_to(void *parent)
         _exit(125);
 }
 
-int vs_verb_exchange(const GPtrArray *words, VsExchange exchange, int cancel, GError **error)
+/* As its stdin, which no sandbox's supervisor inherits. */
+static void give_token(void *token)
+{
+    setsid();
+    dup2(GPOINTER_TO_INT(token), STDIN_FILENO);
+}
+
+static int run_verb(const GPtrArray *words, VsExchange exchange, int cancel, int token,
+                    GError **error)
 {
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char **argv = g_new0(char *, words->len + 2);
@@ -55,8 +63,9 @@ int vs_verb_exchange(const GPtrArray *words, VsExchange exchange, int cancel, GE
     argv[0] = program && access(program, X_OK) == 0 ? program : "/proc/self/exe";
     memcpy(argv + 1, words->pdata, words->len * sizeof *argv);
     if (!g_spawn_async_with_pipes(
-            NULL, argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES, tie_to,
-            GINT_TO_POINTER(getpid()), &pid, &in, &out, exchange.err_clip ? &err : NULL, error))
+            NULL, argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES,
+            token < 0 ? tie_to : give_token, GINT_TO_POINTER(token < 0 ? getpid() : token), &pid,
+            &in, &out, exchange.err_clip ? &err : NULL, error))
         return -1;
     vs_set_nonblocking(in);
     exchange.in = &in;
@@ -70,6 +79,11 @@ int vs_verb_exchange(const GPtrArray *words, VsExchange exchange, int cancel, GE
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
+int vs_verb_exchange(const GPtrArray *words, VsExchange exchange, int cancel, GError **error)
+{
+    return run_verb(words, exchange, cancel, -1, error);
+}
+
 bool vs_verb_failed(const VsClip *said, GError **error)
 {
     g_autofree char *escaped = vs_clip_text(said);
@@ -79,13 +93,25 @@ bool vs_verb_failed(const VsClip *said, GError **error)
     return vs_fail(error, "%s", text->len ? text->str : "voidseal failed, and did not say why");
 }
 
-char *vs_verb_ask(const GPtrArray *words, int cancel, GError **error)
+static char *ask(const GPtrArray *words, int cancel, int token, GError **error)
 {
     g_auto(VsClip) out = vs_clip_new(LONGEST_ANSWER), err = vs_clip_new(LONGEST_ERROR);
     int status =
-        vs_verb_exchange(words, (VsExchange){.out_clip = &out, .err_clip = &err}, cancel, error);
+        run_verb(words, (VsExchange){.out_clip = &out, .err_clip = &err}, cancel, token, error);
 
     if (status > 0)
         vs_verb_failed(&err, error);
     return status ? NULL : g_strchomp(vs_clip_text(&out));
+}
+
+char *vs_verb_ask(const GPtrArray *words, int cancel, GError **error)
+{
+    return ask(words, cancel, -1, error);
+}
+
+bool vs_verb_see_through(const GPtrArray *words, int token, GError **error)
+{
+    g_autofree char *answer = ask(words, -1, token, error);
+
+    return answer;
 }

@@ -15,5 +15,7 @@ int vs_verb_exchange(const GPtrArray *words, VsExchange exchange, int cancel, GE
 
 /* What it printed, if it succeeded; or NULL, with what it said as the error. */
 char *vs_verb_ask(const GPtrArray *words, int cancel, GError **error);
+/* The same, but it runs to its end even if we are killed, and keeps `token` open until then. */
+bool vs_verb_see_through(const GPtrArray *words, int token, GError **error);
 /* Makes an error of what a verb said. */
 bool vs_verb_failed(const VsClip *said, GError **error);

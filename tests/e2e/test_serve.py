@@ -7,8 +7,11 @@ import signal
 import socket
 from pathlib import Path
 
+import pytest
+
 from api_clients import Serve, envelope, messages
 from harness import descendants, read_proc, wait_for
+from saved import SMALL
 
 
 def connect(serve, sent=b""):
@@ -171,6 +174,28 @@ def test_it_keeps_a_spare_and_saves_work_even_if_killed(voidseal):
     serve.process.kill()
     wait_for(lambda: not voidseal.processes(), pause=0.1)
     assert Path(voidseal.json("show", spare["id"])["out"], "a").read_text() == "saved\n"
+    voidseal.assert_clean()
+
+
+@pytest.mark.slow
+def test_a_server_that_is_killed_during_a_resume_leaves_no_sandbox(voidseal):
+    serve = Serve(voidseal, "--standby=0", *SMALL)
+    box = serve.create()
+    run = box["E2b-Sandbox-Id"]
+    serve.shell(box, "echo saved >/out/a")
+    assert serve.ask("POST", f"/sandboxes/{run}/pause")[0] == 204
+    assert voidseal("resume", run).returncode == 0
+    assert serve.ask("POST", f"/sandboxes/{run}/connect", {"timeout": 60})[0] == 201
+    assert serve.ask("POST", f"/sandboxes/{run}/pause")[0] == 204
+
+    body = b'{"timeout": 60}'
+    fields = {**serve.key, "Content-Length": str(len(body))}
+    with connect(serve, head(serve, f"POST /sandboxes/{run}/connect", fields) + body):
+        wait_for(lambda: any(read_proc(pid, "comm").startswith(b"voidseal-libvir")
+                             for pid in descendants(serve.process.pid)), pause=0.001)
+        serve.process.kill()
+    wait_for(lambda: not voidseal.processes(), pause=0.1)
+    assert Path(voidseal.json("show", run)["out"], "a").read_text() == "saved\n"
     voidseal.assert_clean()
 
 
