@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/pidfd.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -82,7 +83,7 @@ static void post_guard(int until_built)
     _exit(0);
 }
 
-static G_NORETURN void become_cell(const VsCellLaunch *launch, int *opened, uid_t uid)
+static G_NORETURN void become_cell(const VsCellLaunch *launch, int *opened, uid_t uid, pid_t parent)
 {
     sigset_t none;
 
@@ -109,6 +110,9 @@ static G_NORETURN void become_cell(const VsCellLaunch *launch, int *opened, uid_
             setresgid(uid, uid, uid) != 0 || setresuid(uid, uid, uid) != 0)
             give_up("become", "an unprivileged user");
     }
+    /* Bubblewrap asks for this too, but later, and would miss a parent that had died by then. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
+        _exit(125);
     post_guard(launch->guard_fd);
     execve(launch->argv[0], launch->argv, (char *[]){NULL});
     give_up("run", launch->argv[0]);
@@ -131,9 +135,9 @@ pid_t vs_cell_launch(const VsCellLaunch *launch, GError **error)
     /* Our handlers must not run in the child. */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    pid_t pid = fork();
+    pid_t parent = getpid(), pid = fork();
     if (pid == 0)
-        become_cell(launch, opened, uid);
+        become_cell(launch, opened, uid, parent);
     if (pid < 0)
         vs_fail_errno(error, "cannot start a cell");
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
