@@ -53,11 +53,6 @@ static bool abandon_state(VsLaunch *launch, const GError *cause, GError **error)
         return false;
     vs_say("booting cold, as there is no usable saved state: %.*s",
            (int)strcspn(cause->message, "\n"), cause->message);
-    /* Or else every later run would make that template again, and fail again. */
-    if (launch->state && launch->state->fresh && launch->state->pages) {
-        launch->cannot_map = true;
-        launch->states_tried--;
-    }
     guest->machine.restore_from = guest->machine.pages = NULL;
     g_clear_pointer(&launch->state, vs_warm_discard);
     return vs_blank_volume(guest->scratch, guest->config->disk, error);
@@ -188,6 +183,11 @@ bool vs_launch_load(VsLaunch *launch, GError **error)
 
         if (vs_instance_load(launch->guest->instance, &cause))
             return true;
+        /* Or else every later run would make that template again, and fail again. */
+        if (launch->state->fresh && launch->state->pages) {
+            launch->cannot_map = true;
+            launch->states_tried--;
+        }
         if (!abandon_state(launch, cause, error) || !create(launch, error))
             return false;
     }
