@@ -21,10 +21,10 @@ def is_fallible(pattern):
 class Saving(Scenario):
     """A detached run does its work, meets `verb`, is resumed if need be, and is stopped."""
     SCRIPT = """"$0" --detach --name r {small} --workspace project -- sh -c "$1" &&
-        "$0" exec r -- sh -c "until [ -p /tmp/answer ]; do sleep .1; done; $2; $3" || exit
+        "$0" exec r -- sh -c "until [ -p /dev/shm/answer ]; do sleep .1; done; $2; $3" || exit
         {before}; touch fault-from; "$0" {verb}; echo status=$?; touch fault-to
         "$0" exec r -- true || until "$0" resume r 2>said || ! grep -q 'is running' said; do :; done
-        "$0" exec r -- timeout 300 sh -c "until [ -p /tmp/answer ]; do sleep .1; done; $3"
+        "$0" exec r -- timeout 300 sh -c "until [ -p /dev/shm/answer ]; do sleep .1; done; $3"
         "$0" stop --all"""
 
     def __init__(self, folder, verb, before=":"):

@@ -2,11 +2,13 @@
 from harness import wait_for
 
 SMALL = ["--memory", "512M", "--cpus", "1"]
-# Its count and its name exist only in its memory. It tells them to whoever writes to /tmp/ask.
-COUNTER = """rm -f /tmp/ask /tmp/answer; mkfifo /tmp/ask /tmp/answer
+# Its count and its name are only in its memory. It tells them to whoever writes to /dev/shm/ask.
+# The pipes are in memory too, so that after a boot nobody waits at those of the last life.
+COUNTER = """rm -f /dev/shm/ask /dev/shm/answer; mkfifo /dev/shm/ask /dev/shm/answer
 name=$(cat /proc/sys/kernel/random/uuid); n=0; echo started
-while read _ </tmp/ask; do n=$((n + 1)); echo counted $n; echo $name $n >/tmp/answer; done"""
-ASK = "echo >/tmp/ask; cat /tmp/answer"
+while read _ </dev/shm/ask; do n=$((n + 1)); echo counted $n
+echo $name $n >/dev/shm/answer; done"""
+ASK = "echo >/dev/shm/ask; cat /dev/shm/answer"
 
 
 def start_counter(voidseal, *options, **keywords):
