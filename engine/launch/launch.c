@@ -164,7 +164,8 @@ bool vs_launch_load(VsLaunch *launch, GError **error)
     if (launch->guest->config->backend->converts_volumes &&
         !vs_shrink_input(launch->guest->input, error))
         return false;
-    if (launch->pages && !vs_instance_load(launch->guest->instance, NULL)) {
+    /* Saved memory is all that is left of its programs, so one failure does not give it up. */
+    if (launch->memory && !vs_instance_load(launch->guest->instance, NULL)) {
         if (!vs_interrupt_check(error) || !vs_instance_destroy(&launch->guest->instance, error))
             return false;
         drop_template(launch);

@@ -221,14 +221,14 @@ static VsSession *begin(const VsSealed *sealed, GError **error)
         vs_fail_errno(error, "cannot use the channel");
         return NULL;
     }
-    return vs_instance_resume(session->instance, error) ? g_steal_pointer(&session) : NULL;
+    return g_steal_pointer(&session);
 }
 
 VsSession *vs_session_call(const VsSealed *sealed, bool rehearse, GError **error)
 {
     g_autoptr(VsSession) session = begin(sealed, error);
 
-    if (!session)
+    if (!session || !vs_instance_resume(session->instance, error))
         return NULL;
     send_volumes(session->link, session->instance->machine);
     vs_link_send(session->link, VS_FRAME_PING, 0, &(uint32_t){rehearse ? REHEARSALS : 0},
@@ -269,7 +269,9 @@ VsSession *vs_session_reopen(const VsSealed *sealed, GError **error)
     g_autoptr(VsSession) session = begin(sealed, error);
     int64_t deadline = vs_now_ms() + REOPEN_DEADLINE_MS;
 
-    if (!session)
+    /* Twice, since this paused guest is the last copy of its programs. */
+    if (!session || (!vs_instance_resume(session->instance, NULL) &&
+                     !vs_instance_resume(session->instance, error)))
         return NULL;
     vs_link_send(session->link, VS_FRAME_RESUME, 0, NULL, 0);
     /* No signal ends this: its saved memory is spent, and only a started guest can be stopped. */
