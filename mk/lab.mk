@@ -1,5 +1,5 @@
 # make lab [SUITE=bookworm|trixie|sid] [KVM=1] [COMMAND=...]; docs/lab.md has the rest.
-.PHONY: lab lab-packages lab-programs lab-campaign test-gate test-doctor test-kvm lab-nfs
+.PHONY: lab lab-packages lab-programs lab-campaign test-gate test-doctor test-kvm lab-nfs lab-bench
 
 # make passes the variables on in the environment. The two commands go as typed, with any $ in them.
 lab: export LAB_COMMAND := $(or $(value COMMAND),$(if $(KVM),make demo,make demo && make test))
@@ -33,6 +33,11 @@ test-kvm: lab-programs
 lab-nfs:
 	@$(MAKE) lab KVM=1 PREPARE='mk/install-packages.sh mk/packages/lab-nfs' \
 		COMMAND='sudo $(PYTEST) --verbose --verbose tests/lab/nfs.py'
+
+# Start-up under KVM. Only the ratios mean anything there.
+lab-bench:
+	@$(MAKE) lab KVM=1 PREPARE='mk/install-packages.sh mk/packages/lab-bench && make build/tests/bare-init' \
+		COMMAND='ROUNDS=3 $(PYTHON) -B tests/bench/bench.py warm standby cold idle'
 
 # Bare roots are new, so sid is today's.
 lab-campaign:

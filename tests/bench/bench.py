@@ -31,13 +31,14 @@ from harness import SHARED_CACHE, Voidseal, descendants, read_proc, wait_for  # 
 from peers import BareQemu, Debvm, Podman, Srt, bwrap_true, quietly  # noqa: E402
 
 Job = Callable[[], object]
+MOST_ROUNDS = int(os.environ.get("ROUNDS", 1000))
 GIB_OF_ZEROES = "/bin/dd if=/dev/zero of=/out/file bs=1M count=1024 status=none"
 STREAM = "/bin/dd if=/dev/zero bs=1M count=256 status=none"
 
 
 def medians(rounds: int, *jobs: Job, between: Job = lambda: None) -> list[float]:
     times: list[list[float]] = [[] for _ in jobs]
-    for _ in range(rounds):
+    for _ in range(min(rounds, MOST_ROUNDS)):
         for job, taken in zip(jobs, times):
             between()
             began = time.perf_counter()
