@@ -47,7 +47,7 @@ def begin_events(run, *headers):
 def is_cut(stream):
     try:
         return b"data: 1" not in read_all(stream)
-    except (ConnectionResetError, ssl.SSLError):
+    except (ConnectionError, ssl.SSLError):
         return True
 
 
