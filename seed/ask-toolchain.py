@@ -5,10 +5,10 @@ Usage: ask-toolchain.py go|cargo|maven|uv
 "setting" is a configuration file for the guest's tool, and "hosts" are what it will read. This
 follows the tools' own files and variables, so the tools need not be installed.
 """
+import configparser
 import json
 import os
 import re
-import subprocess
 import sys
 import tomllib
 from pathlib import Path
@@ -182,14 +182,31 @@ def ask_maven() -> str:
     return ElementTree.tostring(settings, "unicode") + "\n"
 
 
+def pip_files() -> list[Path]:
+    """The later ones win."""
+    chosen = os.environ.get("PIP_CONFIG_FILE")
+    if chosen == os.devnull:
+        return []
+    system = [Path("/etc/xdg/pip/pip.conf"), Path("/etc/pip.conf")]
+    if chosen and os.path.exists(chosen):
+        return [*system, Path(chosen)]
+    return [*system, HOME / ".pip/pip.conf", CONFIG / "pip/pip.conf"]
+
+
 def pip_indexes() -> list[dict[str, Any]]:
-    """Empty on a host without pip."""
-    asked = subprocess.run([sys.executable, "-I", Path(__file__).with_name("ask-pip.py")],
-                           capture_output=True, text=True)
-    if asked.returncode and "python3-pip" not in asked.stderr:
-        sys.exit(f"pip cannot read its settings: {asked.stderr}{asked.stdout}")
-    lines = [line.partition(" ") for line in asked.stdout.splitlines()]
-    return [{"url": url, "default": kind == "index"} for kind, _, url in lines if kind != "files"]
+    config = configparser.RawConfigParser()
+    for path in pip_files():
+        try:
+            config.read_string(read_text(path))
+        except configparser.Error:
+            # The error would quote the line, which may hold a password.
+            sys.exit(f"{path} is not an INI file")
+    settings = {key.replace("_", "-"): value for section in ("global", "install")
+                if section in config for key, value in config[section].items() if value}
+    default = os.environ.get("PIP_INDEX_URL") or settings.get("index-url") or ""
+    extras = os.environ.get("PIP_EXTRA_INDEX_URL") or settings.get("extra-index-url") or ""
+    return [*({"url": url} for url in extras.split()),
+            *({"url": url, "default": True} for url in default.split())]
 
 
 def uv_indexes() -> list[dict[str, Any]]:

@@ -48,6 +48,9 @@ def hosts(shown):
     ("java", {MAVEN: (SETTINGS % "*,!central").encode("utf-16")}, {"REPO": LOGIN},
      [GRANT, "repo.maven.apache.org", "repo1.maven.org"]),
     ("uv", {}, {"PIP_INDEX_URL": LOGIN}, [GRANT]),
+    ("uv", {".config/pip/pip.conf": f"\ufeff[global]\r\nindex_url = https://old.example.com\r\n"
+            f"extra-index-url =\r\n  https://more.example.com\r\n[install]\r\nindex-url = {LOGIN}"},
+     {}, ["more.example.com", GRANT]),
     ("uv", {UV: f'[[index]]\nurl = "{LOGIN}"'}, {}, [GRANT, "pypi.org", "files.pythonhosted.org"]),
     ("uv", {UV: 'index-url = "https://old.example.com"'}, {"UV_DEFAULT_INDEX": LOGIN}, [GRANT])])
 def test_only_the_hosts_registry_is_granted(voidseal, pack, files, env, expected):
@@ -74,6 +77,7 @@ def test_the_guests_file_has_no_credential(voidseal):
     ("rust", {CARGO: "[source"}, {}, "config.toml: Expected"),
     ("rust", {CARGO: "source = 1"}, {}, "of the wrong type"),
     ("java", {MAVEN: "<settings>"}, {}, "settings.xml: no element found"),
+    ("uv", {".pip/pip.conf": f"index-url = {LOGIN}"}, {}, "pip.conf"),
     ("uv", {UV: "index-url = 'x'".encode("utf-16")}, {}, "uv.toml as UTF-8")])
 def test_settings_that_a_guest_cannot_follow_are_refused(voidseal, pack, files, env, cause):
     shown = show(voidseal, pack, files, env)
