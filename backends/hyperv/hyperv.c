@@ -15,7 +15,7 @@ typedef struct {
     VsFileId files[VS_MAX_VOLUMES];
 } Guest;
 
-static json_t *call_once(const char *name, GError **error)
+static json_t *call_alone(const char *name, GError **error)
 {
     g_autoptr(VsHypervClient) client = vs_hyperv_client_new(NULL, error);
 
@@ -29,20 +29,20 @@ static bool check(G_GNUC_UNUSED VsAccel accel, GError **error)
     if (!converter)
         return vs_fail_missing(error, "qemu-img", "qemu-utils");
 
-    g_autoptr(json_t) reply = call_once("check", error);
+    g_autoptr(json_t) reply = call_alone("check", error);
     return reply;
 }
 
 static char *version(G_GNUC_UNUSED const VsBackend *backend, GError **error)
 {
-    g_autoptr(json_t) reply = call_once("version", error);
+    g_autoptr(json_t) reply = call_alone("version", error);
 
     return reply ? g_strdup(vs_json_string(reply, "version")) : NULL;
 }
 
 static bool sweep_windows(unsigned *swept, GError **error)
 {
-    g_autoptr(json_t) reply = call_once("sweep", error);
+    g_autoptr(json_t) reply = call_alone("sweep", error);
 
     *swept += vs_json_integer(reply, "swept");
     return reply;
