@@ -205,8 +205,10 @@ GStrv vs_e2b_argv(const json_t *config, GError **error)
     bool ok = *vs_json_string(config, "cmd") && (!arguments || json_is_array(arguments));
 
     argv[0] = g_strdup(vs_json_string(config, "cmd"));
-    for (size_t i = 0; ok && i < json_array_size(arguments); i++)
-        ok = (argv[i + 1] = g_strdup(json_string_value(json_array_get(arguments, i))));
+    for (size_t i = 0; ok && i < json_array_size(arguments); i++) {
+        argv[i + 1] = g_strdup(json_string_value(json_array_get(arguments, i)));
+        ok = argv[i + 1];
+    }
     if (ok)
         return g_steal_pointer(&argv);
     vs_reject(error, 400, "a process needs a cmd, and its args must be strings");

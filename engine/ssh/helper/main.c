@@ -23,11 +23,20 @@ typedef struct {
     bool is_in;
 } Server;
 
+static int generate_key(ssh_key *key)
+{
+#if LIBSSH_VERSION_INT >= SSH_VERSION_INT(0, 12, 0)
+    return ssh_pki_generate_key(SSH_KEYTYPE_ED25519, NULL, key);
+#else
+    return ssh_pki_generate(SSH_KEYTYPE_ED25519, 0, key);
+#endif
+}
+
 static bool store_key(const char *path, ssh_key *key, GError **error)
 {
     g_autofree char *text = NULL;
 
-    if (ssh_pki_generate(SSH_KEYTYPE_ED25519, 0, key) != SSH_OK ||
+    if (generate_key(key) != SSH_OK ||
         ssh_pki_export_privkey_base64(*key, NULL, NULL, NULL, &text) != SSH_OK)
         return vs_fail(error, "cannot make a host key for ssh");
     return vs_store_bytes(path, text, strlen(text), error);
