@@ -162,6 +162,9 @@ VsCell *vs_command_door_cell(const VsCall *call, GError **error)
     for (char **path = door->reads; *path; path++)
         if (!add_place(cell, call, *path, false, error))
             return NULL;
+    /* ps looks itself up there by its id in the cell, and only 1 is sure to be the host's too. */
+    if (g_strv_contains((const char *const *)door->reads, "/proc"))
+        vs_cell_options(cell, "--as-pid-1", NULL);
     for (char **path = door->writes; *path; path++)
         if (!add_place(cell, call, *path, true, error))
             return NULL;
