@@ -4,9 +4,10 @@ import csv
 import hashlib
 import io
 import json
+import shutil
 
 from arming import arm
-from released import released_program
+from harness import ROOT
 from stix import check_bundle
 
 SECOND_STAGE = b"""#!/bin/sh
@@ -74,10 +75,10 @@ def test_a_second_stage_is_released_by_its_hash_and_the_indicators_load(voidseal
 
 
 def test_what_the_release_stored_opens_and_gets_findings(voidseal, tmp_path):
-    current, voidseal.program = voidseal.program, released_program()
-    stored = voidseal.shell("echo key >>~/.ssh/authorized_keys; printf '\\177ELF' >/out/program; "
-                            "curl -s http://old.example.com/a", "--tier", "2", timeout=1800).report
-    voidseal.program = current
+    """That release starts no VM on Debian 13, so its run is kept here. At Tier 2 it added to
+    authorized_keys, wrote the start of an ELF file, and asked for a URL."""
+    runs = shutil.copytree(ROOT / "tests/full/stored_by_format_1", voidseal.home / "state/runs")
+    stored = json.loads(next(runs.glob("*/report.json")).read_text())
 
     assert voidseal.json("show", "last") == stored and "findings" not in stored["behaviour"]
     assert "T1098.004" in voidseal("show", "last").out
