@@ -79,8 +79,8 @@ def test_a_changed_vm_is_refused(tampered, orders, checks):
 
 @pytest.mark.parametrize("orders, findings", [
     ({"replace": ['<feature policy="disable" name="vmx"/>', ""]}, ["name='vmx'"]),
-    ({"replace": ['<feature policy="disable" name="svm"/>', "", '<pmu state="off"/>', "",
-                  "<nosharepages/>", ""]},
+    ({"replace": ['<feature policy="disable" name="svm"/>', "",
+                  '<pmu state="off"/>', '<pmu state="on"/>', "<nosharepages/>", ""]},
      ["name='svm'", "pmu state='off'", "nosharepages", "pmu is on", "merge is on"]),
     ({"at": 1, "monitor": ["qom-set /objects/pc.ram merge true"]}, ["merge is on"]),
 ], ids=["vmx", "svm, PMU and merging", "merging behind libvirt's back"])
