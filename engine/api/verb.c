@@ -43,13 +43,12 @@ static void tie_to(void *parent)
         _exit(125);
 }
 
-/* As its stdin, which no sandbox's supervisor inherits. */
-static void give_token(void *token)
+static void detach(G_GNUC_UNUSED void *unused)
 {
     setsid();
-    dup2(GPOINTER_TO_INT(token), STDIN_FILENO);
 }
 
+/* `token` (or -1) becomes its stdin, which no sandbox's supervisor inherits. */
 static int run_verb(const GPtrArray *words, VsExchange exchange, int cancel, int token,
                     GError **error)
 {
@@ -62,12 +61,13 @@ static int run_verb(const GPtrArray *words, VsExchange exchange, int cancel, int
     /* After an upgrade, the link names a file that has gone. */
     argv[0] = program && access(program, X_OK) == 0 ? program : "/proc/self/exe";
     memcpy(argv + 1, words->pdata, words->len * sizeof *argv);
-    if (!g_spawn_async_with_pipes(
-            NULL, argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES,
-            token < 0 ? tie_to : give_token, GINT_TO_POINTER(token < 0 ? getpid() : token), &pid,
-            &in, &out, exchange.err_clip ? &err : NULL, error))
+    if (!g_spawn_async_with_pipes_and_fds(
+            NULL, (const char **)argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES,
+            token < 0 ? tie_to : detach, GINT_TO_POINTER(getpid()), token, -1, -1, NULL, NULL, 0,
+            &pid, token < 0 ? &in : NULL, &out, exchange.err_clip ? &err : NULL, error))
         return -1;
-    vs_set_nonblocking(in);
+    if (in >= 0)
+        vs_set_nonblocking(in);
     exchange.in = &in;
     exchange.out = &out;
     exchange.err = &err;
