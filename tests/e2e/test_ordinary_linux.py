@@ -146,7 +146,7 @@ def test_java_and_chromium_trust_an_inspected_host(voidseal, internet, tmp_path)
 
 
 def test_first_connections_make_the_kernel_patch_none_of_its_code(voidseal, internet):
-    """With a second CPU under QEMU 7.2, about one such patch in 75 would panic the guest."""
+    """With a second CPU under QEMU 7.2, such patches panicked about one guest in 75."""
     result = voidseal("--root", *SMALL, "--allow=example.org:80", "--", "python3", "-c",
                       KERNEL_PATCHES)
     assert result.out == "True\nFalse\n", result.err
