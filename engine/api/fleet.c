@@ -207,7 +207,7 @@ void vs_fleet_leave(VsFleet *fleet, const char *id)
  * that is half resumed. */
 static bool ask(const VsFleet *fleet, GPtrArray *words, GError **error)
 {
-    bool done = vs_verb_see_through(words, fleet->janitor.orders, error);
+    bool done = vs_verb_ask(words, fleet->janitor.orders, error);
 
     g_ptr_array_unref(words);
     return done;

@@ -26,7 +26,7 @@ static bool act(const char *verb, GHashTable *runs, bool only_unused)
         g_ptr_array_add(words, g_strdup(run));
     }
     if (words->len > 1)
-        g_free(vs_verb_ask(words, -1, &error));
+        vs_verb_ask(words, -1, &error);
     if (error)
         vs_say("%s", error->message);
     return !error;

@@ -7,7 +7,6 @@
 #include "guest/wire/io.h"
 #include "host/base/interrupt.h"
 
-#define LONGEST_ANSWER (1024 * 1024)
 #define LONGEST_ERROR 4096
 
 GPtrArray *vs_words_new(const char *first, ...)
@@ -93,25 +92,13 @@ bool vs_verb_failed(const VsClip *said, GError **error)
     return vs_fail(error, "%s", text->len ? text->str : "voidseal failed, and did not say why");
 }
 
-static char *ask(const GPtrArray *words, int cancel, int token, GError **error)
+bool vs_verb_ask(const GPtrArray *words, int token, GError **error)
 {
-    g_auto(VsClip) out = vs_clip_new(LONGEST_ANSWER), err = vs_clip_new(LONGEST_ERROR);
+    g_auto(VsClip) out = vs_clip_new(0), err = vs_clip_new(LONGEST_ERROR);
     int status =
-        run_verb(words, (VsExchange){.out_clip = &out, .err_clip = &err}, cancel, token, error);
+        run_verb(words, (VsExchange){.out_clip = &out, .err_clip = &err}, -1, token, error);
 
     if (status > 0)
         vs_verb_failed(&err, error);
-    return status ? NULL : g_strchomp(vs_clip_text(&out));
-}
-
-char *vs_verb_ask(const GPtrArray *words, int cancel, GError **error)
-{
-    return ask(words, cancel, -1, error);
-}
-
-bool vs_verb_see_through(const GPtrArray *words, int token, GError **error)
-{
-    g_autofree char *answer = ask(words, -1, token, error);
-
-    return answer;
+    return !status;
 }

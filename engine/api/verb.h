@@ -13,9 +13,8 @@ void vs_words_option(GPtrArray *words, const char *name, const char *value);
  */
 int vs_verb_exchange(const GPtrArray *words, VsExchange exchange, int cancel, GError **error);
 
-/* What it printed, if it succeeded; or NULL, with what it said as the error. */
-char *vs_verb_ask(const GPtrArray *words, int cancel, GError **error);
-/* The same, but it runs to its end even if we are killed, and keeps `token` open until then. */
-bool vs_verb_see_through(const GPtrArray *words, int token, GError **error);
+/* Drops its output; what it said is the error if it fails. With a `token`, and not -1, it runs to
+ * its end even if we are killed, and keeps that open until then. */
+bool vs_verb_ask(const GPtrArray *words, int token, GError **error);
 /* Makes an error of what a verb said. */
 bool vs_verb_failed(const VsClip *said, GError **error);

@@ -57,7 +57,7 @@ static char *fetch(VsMcpCall *call, const char *folder, GError **error)
     bool ok = copy_out(call, given ?: own, copy, error);
     if (own && vs_fleet_stop(call->fleet, own, NULL)) {
         g_autoptr(GPtrArray) words = vs_words_new("rm", own, NULL);
-        g_free(vs_verb_ask(words, -1, NULL));
+        vs_verb_ask(words, -1, NULL);
     }
     return ok ? g_steal_pointer(&copy) : NULL;
 }
