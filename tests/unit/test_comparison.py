@@ -96,6 +96,13 @@ def test_a_value_is_common_from_five_rows_on(tmp_path):
     assert verdicts(tmp_path, {"t.csv": table}, ["Aberlour: 4", "Braemar: 5"]) == ["HELD", "SAFE"]
 
 
+@pytest.mark.parametrize("value", ["192.168.0.17", "203.0.113.9"])
+def test_a_value_is_found_after_a_number_and_a_comma(tmp_path, value):
+    """A line such as 1,192.168.0.17 has as many words if its comma groups thousands."""
+    assert verdicts(tmp_path, {"t.csv": f"n;seen\n1;{value}\n2;none\n"},
+                    [f"7,{value}\n", "7,198.51.100.3\n"]) == ["HELD", "SAFE"]
+
+
 def test_a_row_of_common_values_is_held_in_any_layout(tmp_path):
     rng = random.Random(1)
     rows = [{"id": number, "age": rng.randrange(20, 60), "sex": rng.choice(["female", "male"]),

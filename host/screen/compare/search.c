@@ -242,20 +242,31 @@ static void look_for_patterns(Search *search, const GPtrArray *patterns, const G
     }
 }
 
+static bool are_same_words(const GArray *a, const GArray *b)
+{
+    for (guint i = 0; i < MIN(a->len, b->len); i++)
+        if (g_array_index(a, VsWord, i).hash != g_array_index(b, VsWord, i).hash)
+            return false;
+    return a->len == b->len;
+}
+
+static void search_words(Search *search, const GArray *words)
+{
+    look_for_rows(search, words);
+    look_for_phrases(search, words);
+    look_for_words(search, words);
+}
+
 static void search_reading(Search *search, const GPtrArray *patterns, const GString *text)
 {
-    g_autoptr(GArray) words = g_array_new(false, false, sizeof(VsWord));
-    guint searched = 0;
+    g_autoptr(GArray) joined = g_array_new(false, false, sizeof(VsWord));
+    g_autoptr(GArray) split = g_array_new(false, false, sizeof(VsWord));
 
-    for (VsCommas commas = VS_COMMAS_JOIN; commas <= VS_COMMAS_SPLIT; commas++) {
-        vs_words_split(text->str, text->len, commas, words);
-        if (words->len == searched)
-            continue;
-        searched = words->len;
-        look_for_rows(search, words);
-        look_for_phrases(search, words);
-        look_for_words(search, words);
-    }
+    vs_words_split(text->str, text->len, VS_COMMAS_JOIN, joined);
+    vs_words_split(text->str, text->len, VS_COMMAS_SPLIT, split);
+    search_words(search, joined);
+    if (!are_same_words(joined, split))
+        search_words(search, split);
     if (patterns->len) {
         g_autoptr(GString) folded = vs_screen_fold(text, &(bool){false});
         look_for_patterns(search, patterns, text);
