@@ -17,6 +17,9 @@ from xml.etree import ElementTree
 
 HOME = Path.home()
 CONFIG = Path(os.environ.get("XDG_CONFIG_HOME") or HOME / ".config")
+SYSTEM_CONFIGS = [Path(folder)
+                  for folder in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")
+                  if folder.startswith("/")] + [Path("/etc")]
 ADDRESS = re.compile(r"(https?://)(?:[^/]*@)?([^/?#@\s]+)([^?#\s]*)\S*")
 # Registries whose files lie elsewhere.
 COMPANIONS = {
@@ -187,26 +190,47 @@ def pip_files() -> list[Path]:
     chosen = os.environ.get("PIP_CONFIG_FILE")
     if chosen == os.devnull:
         return []
-    system = [Path("/etc/xdg/pip/pip.conf"), Path("/etc/pip.conf")]
+    system = [*(folder / "pip/pip.conf" for folder in SYSTEM_CONFIGS[:-1]), Path("/etc/pip.conf")]
     if chosen and os.path.exists(chosen):
         return [*system, Path(chosen)]
     return [*system, HOME / ".pip/pip.conf", CONFIG / "pip/pip.conf"]
 
 
+class PipConfig(configparser.RawConfigParser):
+    def optionxform(self, optionstr: str) -> str:
+        return optionstr.lower().replace("_", "-").removeprefix("--")
+
+
+def has_no_index(tool: str, advice: str) -> NoReturn:
+    sys.exit(f"{tool} has no-index, and a guest would ask an index for your private names; "
+             f"to allow that, {advice}")
+
+
 def pip_indexes() -> list[dict[str, Any]]:
-    config = configparser.RawConfigParser()
+    config = PipConfig(strict=False)
     for path in pip_files():
         try:
             config.read_string(read_text(path))
         except configparser.Error:
             # The error would quote the line, which may hold a password.
             sys.exit(f"{path} is not an INI file")
-    settings = {key.replace("_", "-"): value for section in ("global", "install")
+    config["variables"] = {name.removeprefix("PIP_"): value for name, value in os.environ.items()
+                           if name.startswith("PIP_")}
+    settings = {key: value for section in ("global", "install", "variables")
                 if section in config for key, value in config[section].items() if value}
-    default = os.environ.get("PIP_INDEX_URL") or settings.get("index-url") or ""
-    extras = os.environ.get("PIP_EXTRA_INDEX_URL") or settings.get("extra-index-url") or ""
-    return [*({"url": url} for url in extras.split()),
+    if settings.get("no-index", "0").lower() not in ("0", "n", "no", "f", "false", "off"):
+        has_no_index("pip", "set UV_DEFAULT_INDEX")
+    default = settings.get("index-url") or settings.get("pypi-url", "")
+    return [*({"url": url} for url in settings.get("extra-index-url", "").split()),
             *({"url": url, "default": True} for url in default.split())]
+
+
+def uv_files() -> list[Path]:
+    """The earlier ones win."""
+    if chosen := os.environ.get("UV_CONFIG_FILE"):
+        return [Path(chosen)]
+    system = [path for folder in SYSTEM_CONFIGS if (path := folder / "uv/uv.toml").is_file()]
+    return [CONFIG / "uv/uv.toml", *system[:1]]
 
 
 def uv_indexes() -> list[dict[str, Any]]:
@@ -218,11 +242,14 @@ def uv_indexes() -> list[dict[str, Any]]:
             named = re.fullmatch(r"([\w.-]+)=(.*)", word)
             indexes.append({"name": named[1], "url": named[2], "default": default} if named
                            else {"url": word, "default": default})
-    chosen = os.environ.get("UV_CONFIG_FILE")
-    for path in [Path(chosen)] if chosen else [CONFIG / "uv/uv.toml", Path("/etc/uv/uv.toml")]:
+    no_index = None
+    for path in uv_files():
         config = read_toml(path)
         indexes += config.get("index", [])
         for table in (config, config.get("pip", {})):
+            no_index = table.get("no-index") if no_index is None else no_index
+            if no_index:
+                has_no_index(str(path), "name another file in UV_CONFIG_FILE")
             indexes += [{"url": url} for url in table.get("extra-index-url", [])]
             if "index-url" in table:
                 indexes.append({"url": table["index-url"], "default": True})

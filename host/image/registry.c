@@ -160,8 +160,10 @@ static char *ask_pip(GPtrArray *hosts, GString *extra, GError **error)
     const char *argv[] = {python ?: "python3", "-I", script, NULL};
     g_auto(GStrv) lines = ask_program(argv, "pip", error);
 
-    if (!lines)
+    if (!lines) {
+        g_prefix_error(error, "cannot follow this host's settings for pip: ");
         return NULL;
+    }
     for (char **line = lines; *line; line++) {
         g_autofree char *address =
             take_address(strchr(*line, ' ') ? strchr(*line, ' ') + 1 : "", hosts);

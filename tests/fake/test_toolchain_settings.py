@@ -57,6 +57,28 @@ def test_only_the_hosts_registry_is_granted(voidseal, pack, files, env, expected
     assert hosts(show(voidseal, pack, files, env)) == expected
 
 
+def pip_conf(section="global", **keys):
+    return f"[{section}]\n" + "".join(f"{key} = {value}\n" for key, value in keys.items())
+
+
+@pytest.mark.parametrize("files, env", [
+    ({"a/pip/pip.conf": pip_conf("install", index_url=MIRROR)}, {}),
+    ({"a/pip/pip.conf": pip_conf("install", index_url="https://first.example.com"),
+      ".pip/pip.conf": "[install]\nindex-url = https://second.example.com",
+      ".config/pip/pip.conf": pip_conf("install", index_url=MIRROR)}, {}),
+    ({".pip/pip.conf": f"[install]\n--Index-URL = {MIRROR}"}, {}),
+    ({".pip/pip.conf": pip_conf(no_index="yes")}, {"PIP_NO_INDEX": "0", "PIP_INDEX_URL": MIRROR})])
+def test_the_uv_pack_reads_pips_settings_as_pip_does(voidseal, files, env):
+    env = {"XDG_CONFIG_DIRS": f"/nowhere:{voidseal.env['HOME']}/a", **env}
+    assert [hosts(show(voidseal, pack, files, env)) for pack in ("uv", "pypi")] == [[GRANT]] * 2
+
+
+def test_uv_has_the_first_of_the_systems_files(voidseal):
+    files = {"a/uv/uv.toml": f'index-url = "{MIRROR}"', "b/uv/uv.toml": "no-index = true"}
+    folders = "/nowhere:{0}/a:{0}/b".format(voidseal.env["HOME"])
+    assert hosts(show(voidseal, "uv", files, {"XDG_CONFIG_DIRS": folders})) == [GRANT]
+
+
 def test_the_guests_file_has_no_credential(voidseal):
     write_tree(Path(voidseal.env["HOME"]), {
         CARGO: f'{REPLACED}[registries.ours]\nindex = "sparse+{LOGIN}"\ntoken = "{WORD}"',
@@ -78,6 +100,9 @@ def test_the_guests_file_has_no_credential(voidseal):
     ("rust", {CARGO: "source = 1"}, {}, "of the wrong type"),
     ("java", {MAVEN: "<settings>"}, {}, "settings.xml: no element found"),
     ("uv", {".pip/pip.conf": f"index-url = {LOGIN}"}, {}, "pip.conf"),
+    ("uv", {UV: "no-index = true"}, {}, "uv.toml has no-index"),
+    ("uv", {".pip/pip.conf": pip_conf(no_index="true")}, {}, "pip has no-index"),
+    ("pypi", {}, {"PIP_NO_INDEX": "1"}, "pip has no-index"),
     ("uv", {UV: "index-url = 'x'".encode("utf-16")}, {}, "uv.toml as UTF-8")])
 def test_settings_that_a_guest_cannot_follow_are_refused(voidseal, pack, files, env, cause):
     shown = show(voidseal, pack, files, env)
