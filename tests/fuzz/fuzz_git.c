@@ -30,7 +30,7 @@ static bool check_tree(const GString *tree)
 /* Whatever the text, the copy links to what it was given and to nothing else. */
 static bool check_links(const GString *text)
 {
-    VsId ours = g_intern_string("0123456789012345678901234567890123456789");
+    VsId ours = vs_id("0123456789012345678901234567890123456789");
     g_autoptr(GPtrArray) parents = g_ptr_array_new();
 
     g_ptr_array_add(parents, (char *)ours);

@@ -41,7 +41,7 @@ static void read_record(VsChanges *changes)
     changes->nested = vs_paths_decode(json_object_get(record, "nested"));
     changes->include = vs_paths_decode(json_object_get(record, "include"));
     changes->rules = (VsHoldBack){.source = changes->source, .include = changes->include};
-    changes->start = g_intern_string(json_string_value(json_object_get(record, "head")));
+    changes->start = vs_id(json_string_value(json_object_get(record, "head")));
     changes->prefix = vs_path_decode(json_object_get(record, "prefix"));
     if (changes->prefix || !changes->source)
         return;

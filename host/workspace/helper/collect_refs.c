@@ -273,7 +273,7 @@ static void drop_reached(const Intake *intake, VsObjects *objects, char *const *
     GPtrArray *refs = intake->work->refs;
 
     for (char *const *id = commits; *id; id++)
-        g_hash_table_add(unreached, (char *)g_intern_string(*id));
+        g_hash_table_add(unreached, (char *)vs_id(*id));
     for (; intake->after->left->len && *commits; commits++) {
         g_autoptr(GString) text = vs_objects_read(objects, *commits, "commit");
         g_autoptr(GPtrArray) parents = vs_header_ids(objects->git, text, "parent");
@@ -335,8 +335,7 @@ static bool save_pack(const Intake *intake, VsObjects *objects, char *const *com
     VsRepoWork *work = intake->work;
 
     for (; *commits; commits++)
-        g_ptr_array_add(work->commits,
-                        (char *)vs_id_mapped(intake->ids, g_intern_string(*commits)));
+        g_ptr_array_add(work->commits, (char *)vs_id_mapped(intake->ids, vs_id(*commits)));
 
     g_autoptr(GString) revisions = vs_list_new_work(objects, work->refs, work->commits);
     vs_autofd int pack = vs_objects_check(objects, error)
@@ -366,7 +365,7 @@ static VsGit *gather(const Intake *intake, const VsChecker *checker, bool with_o
     g_autoptr(GString) shallow = g_string_new(intake->check.shallow);
     g_auto(GStrv) ends = g_strsplit(shallow->str, "\n", -1);
     for (char **end = ends; *end && **end; end++)
-        g_string_append_printf(shallow, "%s\n", vs_id_mapped(intake->ids, g_intern_string(*end)));
+        g_string_append_printf(shallow, "%s\n", vs_id_mapped(intake->ids, vs_id(*end)));
     if (shallow->len && !vs_git_put(git, "shallow", shallow->str, error))
         return NULL;
     return g_steal_pointer(&git);

@@ -113,7 +113,7 @@ bool vs_filter_history(VsFilter *filter, GHashTable *tips, GError **error)
     VsRewrite rewrite = {
         .objects = filter->objects, .ids = filter->ids, .make_tree = make_tree, .data = filter};
     for (char **line = commits; *line; line++) {
-        VsId id = g_intern_string(*line);
+        VsId id = vs_id(*line);
         vs_id_map_put(filter->ids, id,
                       g_hash_table_lookup(earlier, id) ?: vs_rewrite_commit(&rewrite, id));
     }

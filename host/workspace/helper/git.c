@@ -236,6 +236,16 @@ GStrv vs_git_list(const VsGit *git, const GString *input, const char *const *arg
     return g_strv_builder_end(pieces);
 }
 
+/* Not g_intern_string, which keeps each table that it outgrows: 2 GiB for a million ids. */
+VsId vs_id(const char *text)
+{
+    static GStringChunk *ids;
+
+    if (!ids)
+        ids = g_string_chunk_new(1 << 16);
+    return text ? g_string_chunk_insert_const(ids, text) : NULL;
+}
+
 VsId vs_git_parse_id(const VsGit *git, const char *text)
 {
     size_t size = git->sha256 ? 64 : 40;
@@ -245,7 +255,7 @@ VsId vs_git_parse_id(const VsGit *git, const char *text)
         return NULL;
     memcpy(id, text, size);
     id[size] = '\0';
-    return g_intern_string(id);
+    return vs_id(id);
 }
 
 VsId vs_git_ask_id(const VsGit *git, const char *const *args, GError **error)

@@ -11,6 +11,9 @@
 /* An object's name in hexadecimal, interned, so that == compares two. NULL stands for none. */
 typedef const char *VsId;
 
+/* `text` may be NULL. It is not checked. */
+VsId vs_id(const char *text);
+
 typedef struct {
     char *folder;          /* the git directory */
     const char *work_tree; /* may be NULL */

@@ -28,7 +28,7 @@ static VsLeaf identify_file(const VsGuestIndex *request, const char *path)
     g_checksum_update(hash, (const guchar *)version.bytes, (gssize)version.size);
     g_checksum_update(hash, (const guchar *)version.tail, (gssize)version.tail_size);
     return (VsLeaf){.mode = version.mode,
-                    .id = version.mode ? g_intern_string(g_checksum_get_string(hash)) : NULL};
+                    .id = version.mode ? vs_id(g_checksum_get_string(hash)) : NULL};
 }
 
 static bool has_only_copy(const VsGuestIndex *request, VsId tree)

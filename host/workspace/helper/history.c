@@ -25,7 +25,7 @@ static bool write_refs(const Making *making, char **lines, GError **error)
     for (; *lines; lines++) {
         g_auto(GStrv) words = g_strsplit(*lines, " ", 3);
         g_autofree char *pointer = g_strdup_printf("ref: %s\n", words[2]);
-        VsId id = vs_id_mapped(making->copy->filter->ids, g_intern_string(words[0]));
+        VsId id = vs_id_mapped(making->copy->filter->ids, vs_id(words[0]));
         if (g_str_has_prefix(words[1], "refs/heads/"))
             g_hash_table_add(making->local_tips, (char *)id);
         if (!*words[2])

@@ -100,7 +100,7 @@ bool vs_lfs_stage(const VsRepo *repo, VsObjects *objects, GHashTable *tips, cons
         '\n', error);
     for (char **id = small; id && *id; id++) {
         const char *type;
-        g_autoptr(GString) object = vs_objects_find(objects, g_intern_string(*id), &type);
+        g_autoptr(GString) object = vs_objects_find(objects, vs_id(*id), &type);
         if (object && !stage_content(repo, object, guest, error))
             return false;
     }

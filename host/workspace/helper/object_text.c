@@ -43,7 +43,7 @@ VsId vs_tree_entry_id(const VsTreeEntry *entry)
         *at++ = digits[*byte & 15];
     }
     *at = '\0';
-    return g_intern_string(id);
+    return vs_id(id);
 }
 
 void vs_tree_append(GString *tree, mode_t mode, const char *name, VsId id)

@@ -139,7 +139,7 @@ VsId vs_objects_write(VsObjects *objects, const char *type, const char *bytes, s
 
     g_checksum_update(hash, (const guchar *)bytes, (gssize)size);
 
-    VsId id = g_intern_string(g_checksum_get_string(hash));
+    VsId id = vs_id(g_checksum_get_string(hash));
     g_autofree char *path = g_strdup_printf("%s/objects/%.2s/%s", objects->git->folder, id, id + 2);
     if (!objects->failure && !write_loose(path, header, bytes, size))
         vs_fail_errno(&objects->failure, "cannot write %s\n  check the free space there", path);

@@ -194,7 +194,7 @@ static bool load_list(const VsChanges *changes, const json_t *saved, GPtrArray *
 
 static VsId load_id(const json_t *saved)
 {
-    return g_intern_string(json_string_value(saved));
+    return vs_id(json_string_value(saved));
 }
 
 static bool load_repository(VsChanges *changes, const json_t *saved)

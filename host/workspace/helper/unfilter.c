@@ -169,7 +169,7 @@ bool vs_unfilter(const VsUnfilter *unfilter, char *const *commits, GError **erro
     if (*commits && g_hash_table_size(unfilter->ids) && !find_originals(&mapping, commits, error))
         return false;
     for (; *commits; commits++)
-        vs_rewrite_commit(&rewrite, g_intern_string(*commits));
+        vs_rewrite_commit(&rewrite, vs_id(*commits));
     return vs_objects_check(unfilter->objects, error);
 }
 
