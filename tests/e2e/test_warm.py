@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from arming import arm
-from harness import (STATES, Voidseal, copy_installation, mapped_templates, maps_a_template,
+from harness import (BUILD, STATES, Voidseal, copy_installation, mapped_templates, maps_a_template,
                      meddling, private_cache, read_proc, wait_for)
 from saved import SMALL
 
@@ -162,6 +162,12 @@ def test_a_template_is_read_again_only_once_touched_and_is_done_without_if_need_
     pages.with_name("sound").rename(pages)
     assert start()[1:] == (True, False)
     assert voidseal("standby", "stop").returncode == 0
+
+    # One failed load says nothing against templates.
+    voidseal.prefix = [BUILD / "tests/injector", tmp_path / "log", "fail", "* request load", "1",
+                       "--"]
+    assert start() == ("cold", True, False)
+    voidseal.prefix = []
 
     # As with a QEMU that allocates its memory in another way.
     (program.parent / "libexec/mapper.so").write_bytes(b"")

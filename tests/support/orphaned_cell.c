@@ -1,4 +1,4 @@
-/* Kills bubblewrap's monitor before anybody has asked it about its cell. */
+/* Ends bubblewrap's monitor, or its parent, before anybody has asked it about its cell. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -49,6 +49,31 @@ static void a_cell_dies_with_a_monitor_that_never_let_it_go(G_GNUC_UNUSED void *
     alarm(0);
 }
 
+/* The option holds bubblewrap before it has tied itself to its parent. */
+static void a_cell_dies_with_a_parent_that_ended_at_once(G_GNUC_UNUSED void **state)
+{
+    int never[2], status;
+
+    assert_int_equal(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
+    assert_int_equal(pipe(never), 0);
+
+    pid_t parent = fork();
+    if (parent == 0) {
+        VsCell *cell = vs_cell_new(1000);
+
+        vs_cell_pass_fd(cell, never[0], 3);
+        vs_cell_options(cell, "--args", "3", NULL);
+        _exit(!vs_cell_start(cell, (const char *[]){"/usr/bin/true", NULL}, NULL));
+    }
+    alarm(60);
+    assert_int_equal(waitpid(parent, &status, 0), parent);
+    assert_int_equal(status, 0);
+    assert_true(wait(NULL) > 0);
+    while (wait(NULL) > 0)
+        continue;
+    alarm(0);
+}
+
 static void a_cell_is_still_found_and_awaited(G_GNUC_UNUSED void **state)
 {
     g_autoptr(VsCell) cell = vs_cell_new(1000);
@@ -78,7 +103,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cell_is_still_found_and_awaited),
-        cmocka_unit_test(a_cell_dies_with_a_monitor_that_never_let_it_go)};
+        cmocka_unit_test(a_cell_dies_with_a_monitor_that_never_let_it_go),
+        cmocka_unit_test(a_cell_dies_with_a_parent_that_ended_at_once)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
