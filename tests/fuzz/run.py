@@ -13,6 +13,7 @@ LONGEST_WORD = 64
 # Longer seeds are cut short here, as they would slow the search. The replay runs them whole.
 SMALLEST_LIMIT, LARGEST_LIMIT = 4096, 10000
 NOT_LITERALS = re.compile(r"^#include.*|/\*(?s:.*?)\*/|'\\?\"'", re.M)
+UNIVERSAL_NAME = re.compile(r"\\\\|\\u([0-9a-fA-F]{4})")
 
 
 def dictionary(sources):
@@ -21,6 +22,8 @@ def dictionary(sources):
     for source in sources:
         code = NOT_LITERALS.sub("", Path(source).read_text())
         for literal in re.findall(r'"((?:[^"\\\n]|\\.)+)"', code):
+            literal = UNIVERSAL_NAME.sub(lambda name: chr(int(name[1], 16)) if name[1] else name[0],
+                                         literal)
             word = literal.encode().decode("unicode_escape").encode("latin-1")
             if word.startswith(b" ") and word.endswith(b" "):
                 words.update(word.split())

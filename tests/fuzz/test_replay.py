@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD
+from run import dictionary
 from seeds import write_seeds
 
 TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in Path(__file__).parent.glob("fuzz_*.c"))
@@ -19,3 +20,9 @@ def test_seeds_keep_the_invariants_and_their_verdicts(target, tmp_path):
     assert result.returncode == 0, (list(verdicts)[len(found):][:1], result.stderr)
     assert found == verdicts
     assert set(verdicts.values()) == {"accepted", "refused"}
+
+
+def test_the_dictionary_has_the_bytes_that_c_gives_a_literal(tmp_path):
+    (tmp_path / "parser.c").write_text(r'f("\ufeff", "\xff\n", "\\u0041");')
+    assert dictionary([tmp_path / "parser.c"]).split() == [
+        r'"\x5c\x75\x30\x30\x34\x31"', r'"\xef\xbb\xbf"', r'"\xff\x0a"']
