@@ -40,7 +40,8 @@ static GStrv read_lines(const Parser *parser, const char *path)
 {
     g_autofree char *text = read_text(parser, path);
 
-    return g_strsplit(text, "\n", 100 * VS_MOST_REFS);
+    /* GLib makes room for as many as it is allowed. */
+    return g_strsplit(text, "\n", (int)MIN(strlen(text) + 1, 100 * VS_MOST_REFS));
 }
 
 static void add(const Parser *parser, const char *name, VsId id)
