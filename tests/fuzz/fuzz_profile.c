@@ -21,12 +21,16 @@ VsRegistry *__wrap_vs_registry_ask(G_GNUC_UNUSED VsRegistryKind kind,
 
 static void prepare(void)
 {
+    static const char base[] = "name: base\ntier: 2\nscreen: true\nentrypoint: [a]\n"
+                               "packages: [jq]\nenv: {A: b}\n";
+
     if (mkdir(scratch_path("home"), 0700) != 0)
         return;
     g_setenv("HOME", scratch_path("home"), true);
     g_setenv("VOIDSEAL_HOME", scratch_path("home"), true);
     scratch_write("tool", "text", 4);
     scratch_write(".env", "text", 4);
+    scratch_write("base.yaml", base, strlen(base));
 }
 
 static bool is_outside(const VsNode *path)
@@ -43,7 +47,8 @@ static bool names_other_files(const VsTree *tree)
 
         if (node->kind != VS_NODE_MAP)
             continue;
-        if (is_outside(vs_node_get(node, "source")) || is_outside(vs_node_get(node, "default")))
+        if (is_outside(vs_node_get(node, "source")) ||
+            (vs_node_get(tree->root, "parameters") && is_outside(vs_node_get(node, "default"))))
             return true;
 
         const VsNode *inputs = vs_node_get(node, "inputs");
@@ -75,6 +80,7 @@ static void check_plan(const VsSpec *spec)
     require(!is_offline || (spec->policy.quarantine && !spec->policy.egress && !spec->online));
     require(!is_offline || (!*spec->allow && !*spec->pack_allow && !*spec->kept));
     require((spec->tier == 1 && !is_offline) || (!spec->policy.credentials && !*spec->secrets));
+    require((spec->tier == 1 && !is_offline) || !spec->doors->len);
     require(!*spec->allow_local && !*spec->include);
     require(spec->memory && spec->disk && spec->cpus && spec->timeout_ms > 0);
     check_env(spec->env);
@@ -101,7 +107,23 @@ static bool check_pack(const char *path)
 
         require(!strstr(closed, "/../") && !file->text != !file->link);
     }
+    for (int tier = 1; tier <= 2; tier++) {
+        VsRequest request = {.tier = tier == 1 ? "1" : "2",
+                             .packs = (char *[]){(char *)path, NULL},
+                             .describing = true};
+        g_autoptr(VsSpec) spec = vs_spec_make(&request, NULL);
+
+        require(!spec || tier == 1 || (!spec->doors->len && !*spec->pack_allow && !*spec->secrets));
+    }
     return true;
+}
+
+static bool has_base(const char *path)
+{
+    g_autoptr(VsProblems) problems = vs_problems_new();
+    g_autoptr(VsTree) tree = vs_tree_load(path, problems);
+
+    return tree && vs_node_get(tree->root, "extends");
 }
 
 bool fuzz(const char *data, size_t size)
@@ -114,9 +136,12 @@ bool fuzz(const char *data, size_t size)
     g_autoptr(GError) error = NULL;
 
     require(profile || problems->messages->len);
-    /* Each problem says where it is. */
-    for (guint i = 0; i < problems->messages->len; i++)
-        require(g_str_has_prefix(problems->messages->pdata[i], path));
+    /* Each problem says where it is, which may be in a profile that this one extends. */
+    for (guint i = 0; i < problems->messages->len; i++) {
+        const char *message = problems->messages->pdata[i];
+
+        require(g_str_has_prefix(message, path) || (*message == '/' && has_base(path)));
+    }
     if (!profile || names_other_files(profile->tree))
         return false;
     if (profile->tier < 0)
@@ -127,5 +152,8 @@ bool fuzz(const char *data, size_t size)
     require(spec ? !problems->messages->len : error->code == VS_ERROR_REFUSED);
     if (spec)
         check_plan(spec);
+    if (spec && profile->tree->base &&
+        g_str_equal(profile->tree->base->path, scratch_path("base.yaml")))
+        require(spec->tier >= 2 && spec->policy.screen);
     return spec;
 }

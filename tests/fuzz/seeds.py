@@ -323,7 +323,7 @@ def profile():
 
     head = "name: t\ntier: 1\n"
     return [*shipped("example.yaml", "postgres.yaml", "packs/github.yaml", "packs/npm.yaml",
-                     "packs/docker.yaml"),
+                     "packs/docker.yaml", "packs/journal.yaml", "packs/git-ssh.yaml"),
             *(text.encode() for text in [
                 head + "packs: [claude, npm]\nallow: ['GET *.a.test/a']\nsecrets: [KEY]\n"
                 "packages: [jq]\nbundles: [b]\nroot: true\nworkspace: true\nsetup: make\n"
@@ -336,6 +336,13 @@ def profile():
                 "name: t\ntier: 0\nscreen: true\nrelease_limits: {file_size: 1KiB}\n"
                 "packs: [pypi]\noutputs: [a/b.csv]\npublic: {inputs: [a], columns: [b]}\n"
                 "patterns: ['a+']\n",
+                "name: t\nextends: ./base.yaml\ntier: 2\npackages: [bc]\nenv: {A: c, B: d}\n",
+                "description: d\nsettings: {a: {type: path, default: /tmp}, b: {default: 'true'},\n"
+                "  c: {type: words, default: x y, repeats: true}}\n"
+                "host_commands:\n  a:\n    run: [/bin/true, '${c}']\n    reads: ['${a}']\n"
+                "    network: ${b}\n    variables: [A]\n    timeout: 5s\n    at_once: 2\n"
+                "    arguments: [{one_of: [-a]}, {prefix: -n, characters: '01', longest: 2}]\n"
+                "sockets: [{host: /nowhere/a.sock, guest: /run/a.sock}]\n",
                 "%YAML 1.1\n---\r\nname: 't'\r\ntier: 3\t\nenv: {A: !!str b}\n",
                 "description: d\nrole: agent\ncommand: c\nnpm: [a@1]\nkeep: [~/.a]\n"
                 "needs: [b]\nfiles:\n"
@@ -345,6 +352,7 @@ def profile():
                 "- {one_of: [{name: KEY, header: X-Key, prefix: sk-}], hosts: [a.test]}\n"]),
             head.encode("utf-16")], [text.encode() for text in [
                 "name: t\ntier: 2\nallow: [a.test]\nsecrets: [KEY]\npacks: [gitub]\n",
+                "name: t\nextends: ./base.yaml\ntier: 1\nscreen: false\n",
                 head + "substrate: container\nmemroy: 1\ninputs: [.env]\nname: u\n",
                 head + "a: &a [1, 1]\nb: &b [*a, *a]\nc: [*b, *c]\n", head + "\ta: [\n---\nb"]]
 
