@@ -220,7 +220,7 @@ def pip_indexes() -> list[dict[str, Any]]:
                 if section in config for key, value in config[section].items() if value}
     if settings.get("no-index", "0").lower() not in ("0", "n", "no", "f", "false", "off"):
         has_no_index("pip", "set UV_DEFAULT_INDEX")
-    default = settings.get("index-url") or settings.get("pypi-url", "")
+    default = settings.get("index-url") or settings.get("pypi-url") or ""
     return [*({"url": url} for url in settings.get("extra-index-url", "").split()),
             *({"url": url, "default": True} for url in default.split())]
 
