@@ -1,10 +1,13 @@
 /* voidseal ps: live runs, standby VMs, and runs whose work is unsaved. */
+#include <time.h>
+
 #include "engine/cli/cli.h"
 #include "engine/cli/ps_watch.h"
 #include "engine/results/workspace.h"
 #include "engine/run/summary.h"
 #include "host/base/escape.h"
 #include "host/base/units.h"
+#include "host/egress/policy_store.h"
 #include "host/store/paths.h"
 #include "host/store/runs.h"
 
@@ -12,7 +15,7 @@
 #define GRANTS_SHOWN 2
 #define COLUMNS 10
 
-static void add_status(json_t *run)
+static void add_status(json_t *run, const char *folder)
 {
     const char *status = json_object_get(run, "standby")  ? "standby"
                          : json_object_get(run, "errand") ? "errand"
@@ -22,8 +25,6 @@ static void add_status(json_t *run)
     if (*vs_json_string(run, "scratch")) {
         status = json_is_true(json_object_get(run, "suspended")) ? "suspended" : "unsaved";
     } else if (!json_is_true(json_object_get(run, "live"))) {
-        g_autofree char *runs = vs_state_path("runs");
-        g_autofree char *folder = g_build_filename(runs, vs_json_string(run, "id"), NULL);
         report = vs_load_report_head(folder, NULL);
         status = vs_workspace_is_unapplied(folder) ? "unapplied"
                  : report                          ? vs_json_string(report, "outcome")
@@ -31,6 +32,29 @@ static void add_status(json_t *run)
     }
     json_object_set_new(run, "status", json_string(status));
     json_object_set_new(run, "state", json_string(vs_last_state(run)));
+}
+
+/* The record has only the grants that the run began with. */
+static void add_policy_in_force(json_t *run, const char *folder)
+{
+    g_autofree char *own = vs_run_policy_folder(folder);
+    vs_autopolicy VsPolicy policy = {0};
+    int64_t now = time(NULL);
+    char text[VS_GRANT_TEXT_SIZE];
+
+    if (!vs_policy_load(&policy, VS_SCOPE_RUN, own, NULL) || !vs_policy_load_stored(&policy, NULL))
+        return;
+
+    json_t *grants = json_array();
+    for (size_t i = 0; i < policy.count; i++) {
+        if (!vs_policy_heeds(&policy, &policy.grants[i], now))
+            continue;
+        vs_grant_format(&policy.grants[i], text);
+        json_array_append_new(grants, json_string(text));
+    }
+    json_object_set_new(run, "grants", grants);
+    if (vs_policy_mode(&policy, now) != VS_MODE_ENFORCE)
+        json_object_set_new(run, "mode", json_string(vs_mode_names[vs_policy_mode(&policy, now)]));
 }
 
 static char *describe_work(const json_t *run)
@@ -59,10 +83,10 @@ static char *describe_age(const json_t *run)
 static char *describe_grants(const json_t *run)
 {
     const json_t *grants = json_object_get(run, "grants"), *doors = json_object_get(run, "doors");
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(json_object_get(run, "mode") ? "(any)" : NULL);
 
     for (size_t i = 0; i < json_array_size(doors); i++)
-        g_string_append_printf(text, "%sdoor:%s", i ? "," : "",
+        g_string_append_printf(text, "%sdoor:%s", text->len ? "," : "",
                                vs_json_string(json_array_get(doors, i), "name"));
     for (size_t i = 0; i < MIN(json_array_size(grants), GRANTS_SHOWN); i++)
         g_string_append_printf(text, "%s%s", text->len ? "," : "",
@@ -129,6 +153,7 @@ static gboolean all;
 static json_t *list_runs(void)
 {
     g_autoptr(json_t) stored = vs_run_list(all);
+    g_autofree char *runs = vs_state_path("runs");
     json_t *shown = json_array();
 
     for (size_t i = 0; i < json_array_size(stored); i++) {
@@ -140,7 +165,11 @@ static json_t *list_runs(void)
         if (g_str_equal(vs_last_state(run), "TAKEN") || (is_ours && !live) ||
             (!all && !live && !*vs_json_string(run, "scratch")))
             continue;
-        add_status(run);
+
+        g_autofree char *folder = g_build_filename(runs, vs_json_string(run, "id"), NULL);
+        add_status(run, folder);
+        if (live || g_str_equal(vs_json_string(run, "status"), "suspended"))
+            add_policy_in_force(run, folder);
         json_array_append(shown, run);
     }
     return shown;

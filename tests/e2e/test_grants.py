@@ -100,6 +100,25 @@ def test_grpc_under_a_rule_and_with_a_key(voidseal, tmp_path):
         assert " echo" in voidseal("net", "log").out
 
 
+def test_ps_shows_the_grants_in_force(voidseal):
+    def shown():
+        heading, row = voidseal("ps").out.splitlines()
+        return row[heading.index("GRANTS"):].split()[0]
+
+    run = voidseal.detach(*SMALL, "--allow=first.example", "--", "sleep", "infinity")
+    assert shown() == "first.example"
+    succeed(voidseal, "net", "deny", "--run", run, "first.example")
+    assert shown() == "-"
+    succeed(voidseal, "net", "allow", "global.example")
+    succeed(voidseal, "net", "open", run)
+    assert shown() == "(any),global.example"
+    assert voidseal.json("ps")[0]["mode"] == "open"
+    succeed(voidseal, "net", "guard", run)
+    assert shown() == "global.example"
+    succeed(voidseal, "stop", run)
+    assert voidseal.json("ps", "--all")[-1]["grants"] == ["first.example"]
+
+
 @pytest.mark.slow
 def test_a_suspended_sandbox_loses_a_key_and_a_grant(voidseal, internet):
     def statuses(each):
@@ -119,6 +138,7 @@ def test_a_suspended_sandbox_loses_a_key_and_a_grant(voidseal, internet):
                    ["net", "deny", "--run", run, "example.org"],
                    ["net", "allow", "--run", run, "www.example.org"]):
         succeed(voidseal, *change)
+    assert voidseal.json("ps")[0]["grants"] == ["example.com", "www.example.com", "www.example.org"]
 
     later = {"LATER": "made-up-later-0123456789"}
     succeed(voidseal, "resume", run, env=later)
