@@ -1,4 +1,5 @@
-/* Tar headers, with their checksums put right, as two layers of an image. */
+/* Tar headers, with their checksums put right, as two layers of an image; and the same bytes as
+ * a conda package. */
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -25,7 +26,7 @@ static void mend_checksums(unsigned char *bytes, size_t size)
     }
 }
 
-static void check_folder(const VsDentry *folder, const VsSpool *spool)
+static void check_folder(const VsDentry *folder, const VsSpool *spool, bool is_package)
 {
     for (GTreeNode *node = g_tree_node_first(folder->children); node;
          node = g_tree_node_next(node)) {
@@ -36,27 +37,40 @@ static void check_folder(const VsDentry *folder, const VsSpool *spool)
         require(*name && !strchr(name, '/') && strcmp(name, ".") != 0 && strcmp(name, "..") != 0);
         require(!S_ISCHR(inode->mode) && !S_ISBLK(inode->mode) && child->parent == folder);
         require(!inode->size || (inode->offset >= 0 && inode->offset + inode->size <= spool->size));
+        require(!is_package ||
+                (!(inode->mode & 07000) && !inode->uid && !inode->gid && !inode->capability));
         if (child->children)
-            check_folder(child, spool);
+            check_folder(child, spool, is_package);
     }
+}
+
+static bool unpack(int file, bool is_package)
+{
+    vs_autofd int store = memfd_create("spool", 0);
+    VsSpool spool = {.fd = store, .room = ROOM, .space = ROOM};
+    VsRootTree *tree = vs_root_tree_new();
+
+    lseek(file, 0, SEEK_SET);
+    bool ok = is_package ? vs_conda_package_apply(tree, file, "/opt/a", &spool, NULL)
+                         : vs_layer_apply(tree, file, &spool, NULL);
+    lseek(file, 0, SEEK_SET);
+    if (!is_package)
+        vs_layer_apply(tree, file, &spool, NULL);
+    require(spool.size <= ROOM && lseek(store, 0, SEEK_END) <= ROOM);
+    check_folder(tree->root, &spool, is_package);
+    vs_root_tree_free(tree);
+    return ok;
 }
 
 bool fuzz(const char *data, size_t size)
 {
     g_autofree unsigned char *bytes = g_memdup2(data, size);
-    vs_autofd int layer = memfd_create("layer", 0), store = memfd_create("spool", 0);
-    VsSpool spool = {.fd = store, .room = ROOM, .space = ROOM};
-    VsRootTree *tree = vs_root_tree_new();
+    vs_autofd int file = memfd_create("layer", 0);
 
     if (size)
         mend_checksums(bytes, size);
-    require(vs_pwrite_all(layer, bytes, size, 0));
+    require(vs_pwrite_all(file, bytes, size, 0));
 
-    bool ok = vs_layer_apply(tree, layer, &spool, NULL);
-    lseek(layer, 0, SEEK_SET);
-    vs_layer_apply(tree, layer, &spool, NULL);
-    require(spool.size <= ROOM && lseek(store, 0, SEEK_END) <= ROOM);
-    check_folder(tree->root, &spool);
-    vs_root_tree_free(tree);
-    return ok;
+    bool as_layer = unpack(file, false);
+    return unpack(file, true) || as_layer;
 }

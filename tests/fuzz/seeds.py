@@ -364,10 +364,18 @@ def layer():
             setattr(info, field, value)
         return info.tobuf(tarfile.PAX_FORMAT) + data + bytes(-len(data) % 512)
 
+    def package(name, data):
+        file = io.BytesIO()
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.writestr(zipfile.ZipInfo(name), data + bytes(1024))
+        return file.getvalue()
+
     opaque = {"SCHILY.xattr.trusted.overlay.opaque": "y", "SCHILY.xattr.security.capability": "a"}
     return [member("a/b", data=b"c") + member("l", b"2", linkname="../a") + member("l/.wh.b"),
             member("a/b") + member("h", b"1", linkname="a/b") + member("a/.wh..wh..opq"),
-            member("a", b"5", pax_headers=opaque) + member("d", b"3") + member("p", b"6")], [
+            member("a", b"5", pax_headers=opaque) + member("d", b"3") + member("p", b"6"),
+            package("pkg-a.tar.zst", member("b", data=b"c", mode=0o6777, uid=1, gid=1))], [
+            package("info-a.tar.zst", member("b")), package("pkg-a.tar.zst", member("../b")),
             member("../a"), member("a", size=1 << 30), member("h", b"1", linkname="none"),
             member("l", b"2", linkname="l") + member("l/a")]
 
