@@ -95,6 +95,9 @@ static bool adopt(const char *store, const char *next, GError **error)
                                                              "/" VS_WORKSPACE_BASE};
     g_autofree char *synced = g_build_filename(store, VS_WORKSPACE_SYNCED, NULL);
     g_autofree char *old = g_build_filename(store, VS_WORKSPACE_LIVE, "old", NULL);
+    g_autofree char *undo = g_build_filename(store, VS_WORKSPACE_UNDO, NULL);
+    g_autofree char *ended = g_build_filename(store, VS_WORKSPACE_UNDO_ENDED, NULL);
+    g_auto(GStrv) undoable = vs_list_folder(undo);
 
     if (vs_workspace_has(store, VS_WORKSPACE_CHANGES))
         return vs_fail(error,
@@ -104,7 +107,8 @@ static bool adopt(const char *store, const char *next, GError **error)
         if (!vs_remove_tree(path, error))
             return false;
     }
-    if (!vs_sync_tree(next, error))
+    if ((*undoable && !(vs_make_folder(undo, error) && vs_store_bytes(ended, "", 0, error))) ||
+        !vs_sync_tree(next, error))
         return false;
     if (renameat2(AT_FDCWD, next, AT_FDCWD, synced, RENAME_EXCHANGE) != 0 &&
         ((rename(synced, old) != 0 && errno != ENOENT) || rename(next, synced) != 0))

@@ -18,6 +18,8 @@
 /* Stores inside the store: the changes of a live run just now, and as they were last applied. */
 #define VS_WORKSPACE_LIVE "live"
 #define VS_WORKSPACE_APPLIED "applied"
+/* In that: says that this run itself applied them. A clone gets no name that begins with a dot. */
+#define VS_APPLIED_OWN ".own"
 /* One more: what sync has given it, with the record as of then. See helper/synced.h. */
 #define VS_WORKSPACE_SYNCED "synced"
 #define VS_WORKSPACE_SYNCED_FILES                                                                  \
@@ -34,6 +36,8 @@
 #define VS_WORKSPACE_REPOSITORIES "repositories"
 /* A numbered store for each apply, with the changes that would undo it. */
 #define VS_WORKSPACE_UNDO "undo"
+/* Says that a sync has removed some of those. */
+#define VS_WORKSPACE_UNDO_ENDED VS_WORKSPACE_UNDO "/ended"
 
 /* A path is any bytes, and JSON takes only text. Unlike vs_json_text(), these lose nothing. */
 json_t *vs_path_encode(const char *path);

@@ -114,10 +114,14 @@ static void print_summary(const VsPending *pending, const VsApplyPlan *plan)
         vs_say("passed over %u file%s that you have changed since the last apply\n"
                "  to write one again, name it: voidseal apply %s PATH",
                plan->overruled, plural(plan->overruled), pending->run);
+    if (plan->partial)
+        vs_say("in %u file%s, what you have reverted of an earlier apply stays reverted\n"
+               "  to write all of one, name it: voidseal apply %s PATH",
+               plan->partial, plural(plan->partial), pending->run);
     if (plan->jobs->len)
         printf("applied %u change%s to %s; voidseal apply --undo %s puts it back\n",
                plan->jobs->len, plural(plan->jobs->len), source, pending->run);
-    else if (plan->overruled)
+    else if (plan->overruled || plan->partial)
         printf("run %s has nothing new to apply\n", pending->run);
     else if (vs_count_skipped(changes->files) < changes->files->len)
         printf("%s already has all of the changes\n", source);
@@ -220,7 +224,12 @@ json_t *vs_undo(const json_t *request, GError **error)
     if (count || refs)
         printf("undid %u change%s, and deleted %d ref%s\n", count, plural(count), refs,
                plural(refs));
-    else
+
+    bool has_ended = vs_workspace_has(pending->store, VS_WORKSPACE_UNDO_ENDED);
+    if (has_ended)
+        vs_say("what was applied before the last sync stays, since the run now counts it as yours\n"
+               "  take that back by hand, or with git");
+    else if (!count && !refs)
         printf("run %s has nothing to undo\n", pending->run);
-    return reply(false);
+    return reply(has_ended && !count);
 }

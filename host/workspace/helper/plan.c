@@ -108,10 +108,11 @@ static git_merge_file_input as_input(const VsVersion *version)
         .version = GIT_MERGE_FILE_INPUT_VERSION, .ptr = version->bytes, .size = version->size};
 }
 
-bool vs_merge_versions(const VsChanges *changes, VsVersion base, VsVersion ours, VsVersion theirs,
-                       VsVersion *merged)
+static bool merge_favouring(git_merge_file_favor_t favour, const VsChanges *changes, VsVersion base,
+                            VsVersion ours, VsVersion theirs, VsVersion *merged)
 {
     git_merge_file_input inputs[] = {as_input(&base), as_input(&ours), as_input(&theirs)};
+    git_merge_file_options options = {.version = GIT_MERGE_FILE_OPTIONS_VERSION, .favor = favour};
     git_merge_file_result result = {0};
 
     if (!S_ISREG(base.mode) || !S_ISREG(ours.mode) || !S_ISREG(theirs.mode))
@@ -121,7 +122,7 @@ bool vs_merge_versions(const VsChanges *changes, VsVersion base, VsVersion ours,
         vs_same_content(&ours, &theirs))
         return true;
     if (vs_is_binary(&base) || vs_is_binary(&ours) || vs_is_binary(&theirs) ||
-        git_merge_file(&result, &inputs[0], &inputs[1], &inputs[2], NULL) != 0)
+        git_merge_file(&result, &inputs[0], &inputs[1], &inputs[2], &options) != 0)
         return false;
     *merged = vs_changes_keep(changes, g_bytes_new(result.ptr, result.len));
 
@@ -130,17 +131,43 @@ bool vs_merge_versions(const VsChanges *changes, VsVersion base, VsVersion ours,
     return is_clean;
 }
 
+bool vs_merge_versions(const VsChanges *changes, VsVersion base, VsVersion ours, VsVersion theirs,
+                       VsVersion *merged)
+{
+    return merge_favouring(GIT_MERGE_FILE_FAVOR_NORMAL, changes, base, ours, theirs, merged);
+}
+
+static bool read_host_file(const VsApplyPlan *plan, VsJob *job)
+{
+    if (!S_ISREG(job->found.st_mode))
+        return false;
+
+    vs_autofd int file = vs_open_beneath(plan->top, job->change.path, O_RDONLY | O_NONBLOCK, 0);
+    return vs_changes_map(plan->changes, file, &job->replaced);
+}
+
+bool vs_is_reverted(const VsChanges *changes, int top, const VsChange *applied)
+{
+    const VsApplyPlan plan = {.changes = changes, .top = top};
+    VsJob job = {.change = *applied};
+    VsVersion again;
+
+    if (!look(&plan, applied->path, &job.found) || is_done(&plan, &job))
+        return false;
+    return host_holds(&plan, &job, &applied->before) ||
+           (read_host_file(&plan, &job) &&
+            merge_favouring(GIT_MERGE_FILE_FAVOR_OURS, changes, applied->before, job.replaced,
+                            applied->after, &again) &&
+            !vs_same_content(&again, &job.replaced));
+}
+
 /* Edits to different lines of a text, or to its content and its mode, go together. */
 static bool merge(const VsApplyPlan *plan, VsJob *job)
 {
     VsChange *change = &job->change;
     VsVersion merged;
 
-    if (!S_ISREG(job->found.st_mode))
-        return false;
-
-    vs_autofd int file = vs_open_beneath(plan->top, change->path, O_RDONLY | O_NONBLOCK, 0);
-    if (!vs_changes_map(plan->changes, file, &job->replaced) ||
+    if (!read_host_file(plan, job) ||
         !vs_merge_versions(plan->changes, change->before, job->replaced, change->after, &merged))
         return false;
     merged.mode = change->after.mode;
@@ -203,6 +230,10 @@ static void plan_change(VsApplyPlan *plan, const VsChange *change)
     if (!conflict && is_done(plan, &job))
         return;
     conflict = conflict ?: find_conflict(plan, &job);
+
+    const VsChange *earlier = g_hash_table_lookup(plan->changes->earlier, change->path);
+    plan->partial += job.is_merged && earlier && !change->is_named &&
+                     vs_is_reverted(plan->changes, plan->top, earlier);
     if (job.is_merged && is_done(plan, &job))
         return;
     if (conflict && ++plan->conflicts <= CONFLICTS_SHOWN) {

@@ -20,6 +20,7 @@ typedef struct {
     GHashTable *doomed; /* the paths that they delete, and the inodes as "DEVICE:NUMBER" */
     guint conflicts;
     guint overruled; /* changes that were applied before, and that the operator has changed since */
+    guint partial;   /* merges that lack what the operator has reverted of an earlier apply */
 } VsApplyPlan;
 
 /* Fills in all from `jobs` on, and says what conflicts there are. */
@@ -28,6 +29,10 @@ void vs_apply_plan_clear(VsApplyPlan *plan);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VsApplyPlan, vs_apply_plan_clear)
 
 bool vs_apply_plan_carry_out(const VsApplyPlan *plan, const char *run, GError **error);
+
+/* Whether the workspace `top` has gone back on some of a change that was applied to it. Lines that
+ * were edited further do not count. */
+bool vs_is_reverted(const VsChanges *changes, int top, const VsChange *applied);
 
 /* Merges the contents of three files without tails, in memory that lasts as long as `changes`. */
 bool vs_merge_versions(const VsChanges *changes, VsVersion base, VsVersion ours, VsVersion theirs,

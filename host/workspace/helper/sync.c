@@ -14,6 +14,7 @@
 #include "host/base/escape.h"
 #include "host/base/order.h"
 #include "host/base/say.h"
+#include "host/workspace/helper/pending.h"
 #include "host/workspace/helper/plan.h"
 #include "host/workspace/helper/stored_changes.h"
 #include "host/workspace/helper/verbs.h"
@@ -285,14 +286,12 @@ json_t *vs_sync(const json_t *request, GError **error)
     g_autofree char *store = vs_path_decode(json_object_get(request, "store"));
     g_autofree char *folder = g_build_filename(store, VS_WORKSPACE_LIVE, NULL);
     g_autofree char *next_store = g_build_filename(folder, VS_SYNC_NEXT, NULL);
-    g_autofree char *applied = g_build_filename(store, VS_WORKSPACE_APPLIED, NULL);
     g_autoptr(VsChanges) live = vs_changes_load(folder, error);
     g_autoptr(VsChanges) next = live ? vs_changes_new(next_store, error) : NULL;
     VsSync sync = {.live = live, .next = next, .folder = folder};
     json_t *reply = NULL;
 
-    if (!next || (vs_workspace_has(applied, VS_WORKSPACE_CHANGES) &&
-                  !(live->applied = vs_changes_load(applied, error))))
+    if (!next || !vs_load_applied(live, store, error))
         return NULL;
     if (open_tree(store, &sync.first, error) && open_tree(next_store, &sync.latest, error))
         reply = plan_all(sync, json_is_true(json_object_get(request, "again")), error);

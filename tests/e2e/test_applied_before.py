@@ -1,0 +1,89 @@
+"""What an earlier apply means for the next one: of the same run, of a clone, and after a sync."""
+import pytest
+
+from checkouts import commit, contents, git
+from saved import SMALL, succeed
+
+LINES = "".join(f"line {number}\n" for number in range(20))
+TWO_EDITS = "sed -i 's/line 2$/first/; s/line 10$/second/'"
+FIRST = f"{TWO_EDITS} both mixed; echo 1 >>once; echo 1 >new; rm gone; chmod +x tool"
+LATER = "echo later | tee -a both mixed"
+EDITED = LINES.replace("line 2\n", "first\n").replace("line 10\n", "second\n")
+
+
+@pytest.fixture
+def project(tmp_path):
+    return commit(tmp_path / "project",
+                  dict.fromkeys(["both", "mixed", "once", "gone", "tool"], LINES))
+
+
+def start_and_apply(voidseal, project, *options):
+    run = voidseal.detach(*SMALL, "--workspace", project, *options)
+    voidseal.inside(run, FIRST)
+    succeed(voidseal, "apply", run)
+    return run
+
+
+def edit(path, old, new):
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_a_fork_has_all_its_work_after_the_original_was_undone(voidseal, project):
+    run = start_and_apply(voidseal, project)
+    whole = contents(project) | dict.fromkeys(["both", "mixed"],
+                                              ((EDITED + "later\n").encode(), False))
+    applies, syncs = voidseal.json("fork", run, "--count", "2")
+    succeed(voidseal, "apply", "--undo", run)
+
+    succeed(voidseal, "sync", syncs)
+    assert voidseal.inside(syncs, "cat both new") == EDITED + "1\n"
+
+    voidseal.inside(applies, LATER)
+    edit(project / "mixed", "line 2\n", "mine\n")
+    result = voidseal("apply", applies)
+    assert result.returncode == 1 and "conflict: mixed" in result.err
+    edit(project / "mixed", "mine\n", "line 2\n")
+    succeed(voidseal, "stop", "--all")
+    assert succeed(voidseal, "apply", applies).err == ""
+    assert contents(project) == whole
+
+
+@pytest.mark.slow
+def test_a_clone_goes_on_from_what_the_workspace_still_has(voidseal, project):
+    run = start_and_apply(voidseal, project)
+    succeed(voidseal, "snapshot", run, "--name", "applied")
+    edit(project / "both", "first", "first, improved")
+    git(project, "checkout", "mixed")
+
+    voidseal.shell(LATER, "--from", "applied")
+    succeed(voidseal, "apply", "last")
+    assert (project / "both").read_text() == EDITED.replace("first", "first, improved") + "later\n"
+    assert (project / "mixed").read_text() == EDITED + "later\n"
+
+    # The run itself passes over what was reverted, also after a resume.
+    git(project, "checkout", "once")
+    succeed(voidseal, "suspend", run)
+    succeed(voidseal, "resume", run)
+    assert "passed over" in succeed(voidseal, "apply", run).err
+    assert (project / "once").read_text() == LINES
+    succeed(voidseal, "stop", run)
+
+
+@pytest.mark.sanitized
+def test_what_stays_reverted_or_cannot_be_undone_is_said(voidseal, project):
+    run = start_and_apply(voidseal, project, "--tier", "0")
+    git(project, "checkout", "both")
+    voidseal.inside(run, LATER)
+    assert "in 1 file, what you have reverted" in succeed(voidseal, "apply", run).err
+    assert (project / "both").read_text() == LINES + "later\n"
+    assert (project / "mixed").read_text() == EDITED + "later\n"
+
+    succeed(voidseal, "sync", run)
+    before = contents(project)
+    result = voidseal("apply", "--undo", run)
+    assert result.returncode == 1 and "before the last sync stays" in result.err
+    voidseal.inside(run, "echo 2 >>once")
+    succeed(voidseal, "apply", run)
+    assert "before the last sync stays" in succeed(voidseal, "apply", "--undo", run).err
+    assert contents(project) == before
+    succeed(voidseal, "stop", run)
