@@ -26,7 +26,10 @@ static int apply(const char *reference, const VsChangesRequest *request)
     if (!folder)
         return vs_cli_fail(error);
 
-    g_autofree char *doubt = g_str_equal(reference, "last") ? vs_last_doubt(folder) : NULL;
+    const char *verb = request->action == VS_CHANGES_UNDO ? "apply --undo" : "apply";
+    g_autofree char *doubt = g_str_equal(reference, "last")
+                                 ? vs_last_stray(folder, verb) ?: vs_last_doubt(folder)
+                                 : NULL;
     if (doubt) {
         vs_say("nothing was applied: %s", doubt);
         return VS_EXIT_NO;

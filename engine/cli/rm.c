@@ -1,12 +1,18 @@
 /* voidseal rm: removes runs on purpose, unsaved work included. */
 #include "engine/cli/cli.h"
 #include "host/store/runs.h"
+#include "host/workspace/last.h"
 
 static bool remove_run(const char *reference, GError **error)
 {
     g_autofree char *folder = vs_run_find(reference, error);
-    g_autoptr(VsRunStore) store = folder ? vs_run_open(folder, error) : NULL;
+    g_autofree char *stray =
+        folder && g_str_equal(reference, "last") ? vs_last_stray(folder, "rm") : NULL;
 
+    if (stray)
+        return vs_refuse(error, "nothing was removed: %s", stray);
+
+    g_autoptr(VsRunStore) store = folder ? vs_run_open(folder, error) : NULL;
     if (!store || !vs_run_erase(store, error))
         return false;
     printf("removed %s\n", store->id);

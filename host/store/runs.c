@@ -381,6 +381,16 @@ static bool belongs_to(const json_t *run, const char *project)
     return is_within(*workspace ? workspace : vs_json_string(run, "started_in"), project);
 }
 
+bool vs_run_is_elsewhere(const json_t *run)
+{
+    g_autofree char *project = vs_current_project(), *current = realpath(".", NULL);
+    g_autoptr(json_t) text = vs_json_text(current ?: "");
+    const char *here = json_string_value(text), *workspace = vs_json_string(run, "workspace");
+
+    return *workspace && !project && !g_str_equal(here, "/") && !is_within(workspace, here) &&
+           !is_within(vs_json_string(run, "started_in"), here);
+}
+
 /* The newest that the operator started, of all or of the live ones. Without a `name` it is the
  * newest of the current project, if there is one. */
 static char *find_newest(const char *name, bool all)

@@ -53,6 +53,9 @@ char *vs_run_volumes(const char *folder);
 /* The innermost workspace of any run that holds the current folder; or NULL. There, "last" is the
  * latest run of that project. */
 char *vs_current_project(void);
+/* Whether the current folder is in no such project, and holds neither the run's workspace nor the
+ * folder where it was started. False for a run with no workspace. */
+bool vs_run_is_elsewhere(const json_t *run);
 /* The folder of the run that an id, a name, a unique prefix or "last" names. */
 char *vs_run_find(const char *reference, GError **error);
 bool vs_run_is_live(const char *folder);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "host/base/escape.h"
 #include "host/store/files.h"
 #include "host/store/paths.h"
 #include "host/store/runs.h"
@@ -91,6 +92,18 @@ static bool has_started(const json_t *run)
         if (g_strcmp0(json_string_value(json_array_get(states, i)), "RUNNING") == 0)
             return true;
     return json_is_true(json_object_get(run, "live"));
+}
+
+char *vs_last_stray(const char *folder, const char *verb)
+{
+    g_autoptr(json_t) run = vs_run_describe(folder);
+    g_autofree char *workspace = vs_escape_name(vs_json_string(run, "workspace"));
+
+    if (!vs_run_is_elsewhere(run))
+        return NULL;
+    return g_strdup_printf("this folder has no runs, and the last one worked on %s\n"
+                           "  if you mean that one, type voidseal %s %s",
+                           workspace, verb, vs_json_string(run, "id"));
 }
 
 char *vs_last_doubt(const char *folder)

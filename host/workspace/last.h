@@ -14,3 +14,5 @@ void vs_last_note_refused(const char *workspace, gint64 started);
 /* Why `last`, which found the run in `folder`, may not be what is meant, and what to type instead;
  * or NULL. */
 char *vs_last_doubt(const char *folder);
+/* The same, if that run belongs to another project than the current folder. */
+char *vs_last_stray(const char *folder, const char *verb);

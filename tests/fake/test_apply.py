@@ -319,6 +319,18 @@ def test_last_is_the_projects_own_and_the_one_that_was_shown(voidseal, project, 
     assert voidseal("apply", "last", cwd=other).returncode == 0
 
 
+def test_last_does_not_reach_from_a_folder_with_no_runs_into_a_project(voidseal, project, tmp_path):
+    other = commit(tmp_path / "other", {"a": "a\n"})
+    run = pretend(voidseal, project, entries({"a": "A\n"}))
+    for *verb, status in (("apply", 1), ("apply", "--undo", 1), ("rm", 125)):
+        result = voidseal(*verb, "last", cwd=other)
+        assert result.returncode == status and str(project) in result.err
+        assert f"voidseal {' '.join(verb)} {run}" in result.err
+    assert (project / "a").read_text() == "a\n"
+    assert voidseal("apply", "last", cwd=tmp_path).returncode == 0
+    assert voidseal("rm", run, cwd=other).returncode == 0
+
+
 def test_instructions_for_agents_are_worth_a_second_look(voidseal, project):
     pretend(voidseal, project, entries({"CLAUDE.md": "", "dir/AGENTS.md": "", ".eslintrc.js": ""}))
     assert [each["flags"] for each in voidseal.json("diff", "last")["changes"]] == [
