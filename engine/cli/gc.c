@@ -140,6 +140,12 @@ int vs_verb_gc(int argc, char **argv)
                   older_than);
         return vs_cli_fail(error);
     }
+    /* Elsewhere a bare number is seconds. Here people mean days, and the mistake deletes. */
+    if (older_than && age_ms && !g_ascii_isalpha(older_than[strlen(older_than) - 1])) {
+        vs_refuse(&error, "--older-than %s has no unit\n  write %sd for days, or %ss for seconds",
+                  older_than, older_than, older_than);
+        return vs_cli_fail(error);
+    }
 
     g_autoptr(json_t) removed = json_array();
     Tally tally = {.removed = removed, .shows = !as_json};

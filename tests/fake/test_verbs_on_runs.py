@@ -48,6 +48,8 @@ def test_gc_applies_its_limit_and_keeps_an_unopened_outbox(voidseal):
     kept = fake_run(voidseal, "--tier", "2")
     (voidseal.home / "state/runs" / kept["id"] / "outbox").write_bytes(b"not yet read")
     assert voidseal.json("gc")["expired"] == 0
+    bare = voidseal("gc", "--older-than", "7")
+    assert bare.returncode == 125 and "write 7d for days" in bare.err
     assert voidseal.json("gc", "--older-than", "0s")["expired"] == 1
     assert [run["id"] for run in voidseal.json("ps", "--all")] == [kept["id"]]
 
