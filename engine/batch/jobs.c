@@ -1,6 +1,7 @@
 /* People and scripts write the file. It is read a line at a time, so its length costs no memory. */
 #include "engine/batch/jobs.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "host/base/escape.h"
@@ -219,6 +220,32 @@ static void check_size(const json_t *job, GPtrArray *problems)
                            "  give long text as \"stdin\", or as a file with \"in\"");
 }
 
+static bool is_relative(const json_t *value)
+{
+    bool found = json_is_string(value) && !strchr("/~", *json_string_value(value));
+
+    for (size_t i = 0; i < json_array_size(value); i++)
+        found |= !strchr("/~", *json_string_value(json_array_get(value, i)));
+    return found;
+}
+
+/* From another folder, the same line may then be another job. */
+static bool may_name_a_relative_path(const GOptionEntry *table, json_t *options)
+{
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (options, name, value) {
+        const GOptionEntry *entry = vs_job_option_find(table, name);
+        const char *takes = entry ? entry->arg_description ?: "" : "";
+
+        if ((strstr(takes, "PATH") || strstr(takes, "DIR") || strstr(takes, "FILE")) &&
+            is_relative(value))
+            return true;
+    }
+    return json_object_get(options, "devcontainer") != NULL;
+}
+
 static json_t *make_job(VsJobReader *reader, json_t *written, GPtrArray *problems)
 {
     json_t *options = json_deep_copy(reader->common) ?: json_object(), *value;
@@ -247,6 +274,11 @@ static json_t *make_job(VsJobReader *reader, json_t *written, GPtrArray *problem
     check_size(job, problems);
     if (problems->len > before)
         return NULL;
+    if (may_name_a_relative_path(reader->table, options)) {
+        g_autofree char *current = realpath(".", NULL);
+
+        json_object_set_new(job, "started_in", vs_json_text(current));
+    }
 
     g_autofree char *text = json_dumps(job, JSON_COMPACT | JSON_SORT_KEYS);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);

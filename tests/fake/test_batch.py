@@ -8,6 +8,7 @@ import signal
 import pytest
 
 from batches import Batch
+from checkouts import write
 from harness import meddling, wait_for
 from simulated_hosts import file_says, with_mounts
 
@@ -110,6 +111,16 @@ def test_a_rerun_does_only_what_is_new_or_changed(batch):
     assert json.loads(replaced.read_text())["run"] == first["b"]
     assert batch("--dry-run", "--timeout", "5m").out.startswith("3 of 3 to run")
     batch.assert_tidy()
+
+
+def test_a_relative_path_is_another_job_in_another_folder(batch, tmp_path):
+    here, there = (write(tmp_path / name, {"data": name}) for name in ("here", "there"))
+    batch.write(*({"id": name, "command": ["true"], "in": path} for name, path in (
+        ("relative", ["data"]), ("absolute", str(here / "data")), ("none", None))))(cwd=here)
+    first = batch.field("run")
+    assert "0 of 3 to run" in batch(cwd=here).err
+    batch(cwd=there)
+    assert [job for job, run in batch.field("run").items() if run != first[job]] == ["relative"]
 
 
 def test_a_folder_with_other_contents_is_left_alone(batch):
