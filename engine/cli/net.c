@@ -1,6 +1,8 @@
 /* voidseal net: its table of verbs, and finding the policies that they work on. */
 #include "engine/cli/net.h"
 
+#include <string.h>
+
 #include "engine/cli/network_verbs.h"
 #include "host/base/say.h"
 #include "host/store/files.h"
@@ -43,6 +45,13 @@ char *vs_net_run_policy(const char *reference, bool must_be_live, GError **error
     return NULL;
 }
 
+/* A loosened mode does not outlast a resume. */
+static void settle_mode(VsPolicy *policy, const char *run)
+{
+    if (run && vs_run_is_suspended(run))
+        policy->mode = VS_MODE_ENFORCE;
+}
+
 bool vs_net_load(VsPolicy *policy, const char *run, const char *project, GError **error)
 {
     policy->tier = 1;
@@ -54,12 +63,15 @@ bool vs_net_load(VsPolicy *policy, const char *run, const char *project, GError 
         g_autofree char *folder = vs_net_run_policy(run, false, error);
         if (!folder || !vs_policy_load(policy, VS_SCOPE_RUN, folder, error))
             return false;
+
+        g_autofree char *found = vs_run_find(run, NULL);
+        settle_mode(policy, found);
     }
     return vs_policy_load_stored(policy, error);
 }
 
-static bool visit_folder(VsScope scope, const char *folder, const char *run_id,
-                         VsPolicyVisitor *visit, void *context)
+static bool visit_folder(VsScope scope, const char *folder, const char *run, VsPolicyVisitor *visit,
+                         void *context)
 {
     vs_autopolicy VsPolicy policy = {.tier = 1};
     g_autoptr(GError) error = NULL;
@@ -68,7 +80,8 @@ static bool visit_folder(VsScope scope, const char *folder, const char *run_id,
         vs_say("%s", error->message);
         return false;
     }
-    visit(&policy, run_id ?: policy.workspace, context);
+    settle_mode(&policy, run);
+    visit(&policy, run ? basename(run) : policy.workspace, context);
     return true;
 }
 
@@ -86,8 +99,9 @@ bool vs_net_survey(VsPolicyVisitor *visit, void *context)
     for (char **id = ids; *id; id++) {
         g_autofree char *run = g_build_filename(runs, *id, NULL);
         g_autofree char *folder = vs_run_policy_folder(run);
-        if (g_file_test(folder, G_FILE_TEST_IS_DIR) && vs_run_is_live(run))
-            sound &= visit_folder(VS_SCOPE_RUN, folder, *id, visit, context);
+        if (g_file_test(folder, G_FILE_TEST_IS_DIR) &&
+            (vs_run_is_live(run) || vs_run_is_suspended(run)))
+            sound &= visit_folder(VS_SCOPE_RUN, folder, run, visit, context);
     }
     return sound;
 }

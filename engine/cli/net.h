@@ -22,6 +22,6 @@ bool vs_net_load(VsPolicy *policy, const char *run, const char *project, GError 
 
 /* `where` is the project's path or the run's id, or NULL for the global layer. */
 typedef void VsPolicyVisitor(const VsPolicy *policy, const char *where, void *context);
-/* Visits the global policy, each project's and each live run's. Says which are damaged, and
- * returns whether none is. */
+/* Visits the global policy, each project's and each live or suspended run's. Says which are
+ * damaged, and returns whether none is. */
 bool vs_net_survey(VsPolicyVisitor *visit, void *context);

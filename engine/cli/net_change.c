@@ -136,6 +136,18 @@ static GPtrArray *find_related(const Change *change, const VsGrant *grant)
     return related;
 }
 
+/* `net open` takes a run in this place. Taken for a host, it would widen the others' layer. */
+static bool check_not_a_run(const char *name, const char *word, GError **error)
+{
+    g_autofree char *run = vs_run_find(word, NULL);
+
+    return !run || !(vs_run_is_live(run) || vs_run_is_suspended(run)) ||
+           vs_refuse(error,
+                     "%s is a run\n  for that run alone: voidseal %s --run %s HOST; for a host of "
+                     "that name, write https://%s",
+                     word, name, word, word);
+}
+
 static bool read_change(Change *change, const char *name, const char *summary, int argc,
                         char **argv, GError **error)
 {
@@ -158,7 +170,8 @@ static bool read_change(Change *change, const char *name, const char *summary, i
     for (int i = 1; i < argc; i++) {
         VsGrant grant;
 
-        if (!vs_grant_from_operator(argv[i], change->local, &grant, error))
+        if (((i == 1 || i == argc - 1) && !change->run && !check_not_a_run(name, argv[i], error)) ||
+            !vs_grant_from_operator(argv[i], change->local, &grant, error))
             return false;
         grant.layer = change->layer;
         grant.until = seconds ? time(NULL) + seconds : 0;
@@ -307,8 +320,13 @@ static void say_what_remains(const VsPolicy *policy, const char *where, void *co
         g_autoptr(GPtrArray) related = find_related(change, grant);
         bool relevant = false;
 
-        for (guint j = 0; j < related->len && !relevant; j++)
-            relevant = vs_grant_overlaps(grant, related->pdata[j]);
+        for (guint j = 0; j < related->len && !relevant; j++) {
+            VsGrant named = *(const VsGrant *)related->pdata[j];
+
+            /* Whoever denies a host with no port wants to hear of its other ports. */
+            named.endpoint.port = named.endpoint.port ?: grant->endpoint.port;
+            relevant = vs_grant_overlaps(grant, &named);
+        }
         if (!relevant || !vs_policy_heeds(policy, grant, time(NULL)))
             continue;
         vs_grant_format(grant, text);

@@ -58,9 +58,9 @@ int vs_net_status(int argc, char **argv)
         {"run", 0, 0, G_OPTION_ARG_FILENAME, &run, "Only what this run gets", "RUN"},
         {"json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print JSON"},
         {NULL}};
-    const VsUsage usage = {"net status", NULL,
-                           "Lists the global grants, and those of each project and live run.",
-                           options};
+    const VsUsage usage = {
+        "net status", NULL,
+        "Lists the global grants, and those of each project, and live or suspended run.", options};
     g_autoptr(json_t) status = json_pack("{s[] s[]}", "grants", "modes");
     vs_autopolicy VsPolicy policy = {0};
     g_autoptr(GError) error = NULL;

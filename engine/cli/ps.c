@@ -53,7 +53,8 @@ static void add_policy_in_force(json_t *run, const char *folder)
         json_array_append_new(grants, json_string(text));
     }
     json_object_set_new(run, "grants", grants);
-    if (vs_policy_mode(&policy, now) != VS_MODE_ENFORCE)
+    if (json_is_true(json_object_get(run, "live")) &&
+        vs_policy_mode(&policy, now) != VS_MODE_ENFORCE)
         json_object_set_new(run, "mode", json_string(vs_mode_names[vs_policy_mode(&policy, now)]));
 }
 

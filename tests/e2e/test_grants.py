@@ -132,7 +132,12 @@ def test_a_suspended_sandbox_loses_a_key_and_a_grant(voidseal, internet):
                           "--", "sleep", "infinity", env={"KEY": KEY})
     succeed(voidseal, "secret", "add", run, "LATER@www.example.com", env={"LATER": KEY})
     assert statuses(run) == "200" "200" "200" "403"
+    succeed(voidseal, "net", "open", run)
     succeed(voidseal, "suspend", run)
+    assert "mode" not in voidseal.json("ps")[0]
+    for which in ([], ["--run", run]):
+        status = voidseal.json("net", "status", *which)
+        assert (len(status["grants"]), status["modes"]) == (3, [])
     assert "is suspended" in refusal(voidseal, "net", "open", run)
     for change in (["secret", "drop", run, "KEY"], ["secret", "rm", "KEY"],
                    ["net", "deny", "--run", run, "example.org"],

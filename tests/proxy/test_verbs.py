@@ -45,6 +45,20 @@ def test_grants_reach_a_live_run(cli, live):
     assert "allowed  example.com:80 GET /echo granted global" in cli("net", "log").stdout
 
 
+def test_a_run_is_not_taken_for_a_host(cli, live):
+    for words in ((live.id, "example.com"), ("example.com", live.id)):
+        result = cli("net", "allow", *words)
+        assert result.returncode == 125 and f"net allow --run {live.id} HOST" in result.stderr
+    assert live.get("example.com").status == 403
+    assert cli("net", "allow", f"https://{live.id}").returncode == 0
+
+
+def test_denying_a_host_names_its_other_ports(cli):
+    assert cli("net", "allow", "example.com:8443").returncode == 0
+    assert "still grants example.com:8443" in cli("net", "deny", "example.com").stderr
+    assert "still grants" not in cli("net", "deny", "example.com:22").stderr
+
+
 @pytest.mark.clause("4.5")
 def test_only_live_runs_are_loosened(cli, live, start):
     for verb, status in (("report", 200), ("guard", 403), ("open", 200)):
