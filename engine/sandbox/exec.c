@@ -158,7 +158,7 @@ static bool converse(Exec *exec, GError **error)
         return vs_fail(error, "the guest's init says: %s", exec->failure);
     return exec->ending->status >= 0 ||
            vs_fail(error, "the command was cut off: %s",
-                   vs_link_fault(exec->link) ?: "its sandbox has stopped");
+                   vs_link_fault(exec->link) ?: "its sandbox has stopped, or is suspended");
 }
 
 static bool run_with(Exec *exec, const VsStdio *stdio, int tier, GError **error)

@@ -13,7 +13,8 @@
 #include "host/base/units.h"
 #include "host/workspace/store.h"
 
-#define START_AFRESH "  leave it out, or start a run without --from"
+#define START_AFRESH                                                                               \
+    "  leave it out (if it is saved, with --no-project), or start a run without --from"
 
 static const json_t *member(const VsSpec *spec, const char *key)
 {
