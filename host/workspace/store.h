@@ -18,8 +18,6 @@
 /* Stores inside the store: the changes of a live run just now, and as they were last applied. */
 #define VS_WORKSPACE_LIVE "live"
 #define VS_WORKSPACE_APPLIED "applied"
-/* In that: says that this run itself applied them. A clone gets no name that begins with a dot. */
-#define VS_APPLIED_OWN ".own"
 /* One more: what sync has given it, with the record as of then. See helper/synced.h. */
 #define VS_WORKSPACE_SYNCED "synced"
 #define VS_WORKSPACE_SYNCED_FILES                                                                  \

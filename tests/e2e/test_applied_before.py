@@ -81,9 +81,53 @@ def test_what_stays_reverted_or_cannot_be_undone_is_said(voidseal, project):
     succeed(voidseal, "sync", run)
     before = contents(project)
     result = voidseal("apply", "--undo", run)
-    assert result.returncode == 1 and "before the last sync stays" in result.err
+    assert result.returncode == 1 and "before the last sync stay" in result.err
     voidseal.inside(run, "echo 2 >>once")
     succeed(voidseal, "apply", run)
-    assert "before the last sync stays" in succeed(voidseal, "apply", "--undo", run).err
+    assert "before the last sync stay" in succeed(voidseal, "apply", "--undo", run).err
     assert contents(project) == before
     succeed(voidseal, "stop", run)
+
+
+def is_kept(voidseal, run):
+    return run not in voidseal.json("gc", "--older-than", "0s")["removed"]
+
+
+@pytest.mark.sanitized
+def test_a_run_with_the_only_copy_of_what_was_reverted_is_kept(voidseal, project):
+    run = start_and_apply(voidseal, project, "--tier", "0")
+    succeed(voidseal, "stop", run)
+    (project / "new").unlink()
+    assert "passed over 1 file" in succeed(voidseal, "apply", run).err and is_kept(voidseal, run)
+    succeed(voidseal, "apply", run, "new")
+    edit(project / "both", "first", "first, improved")
+    succeed(voidseal, "apply", run)
+    assert not is_kept(voidseal, run)
+
+
+@pytest.mark.sanitized
+def test_what_half_an_undo_took_is_applied_again(voidseal, project):
+    run = start_and_apply(voidseal, project, "--tier", "0")
+    voidseal.inside(run, "echo 2 >second")
+    succeed(voidseal, "apply", run)
+    edit(project / "both", "first", "mine")
+    assert voidseal("apply", "--undo", run).returncode == 1 and not (project / "second").exists()
+    succeed(voidseal, "stop", run)
+    succeed(voidseal, "apply", run)
+    assert (project / "second").read_text() == "2\n" and "mine" in (project / "both").read_text()
+
+
+@pytest.mark.slow
+def test_an_apply_does_not_make_inherited_changes_a_runs_own(voidseal, project):
+    run = start_and_apply(voidseal, project)
+    whole = contents(project)
+    [fork] = voidseal.json("fork", run)
+    saved = succeed(voidseal, "revert", run).out.strip()
+    for heir in (fork, saved):
+        assert "already has all" in succeed(voidseal, "apply", heir).out
+    for original, heir in ((run, fork), (fork, saved)):
+        succeed(voidseal, "apply", "--undo", original)
+        assert git(project, "status", "--short") == ""
+        succeed(voidseal, "apply", heir)
+        assert contents(project) == whole
+    succeed(voidseal, "stop", "--all")

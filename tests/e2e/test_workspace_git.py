@@ -135,6 +135,35 @@ def test_an_only_copy_stays_if_it_may_be_in_what_stayed_behind(voidseal, project
     assert set(contents(project)) == {".gitignore", ".env.old", "new"}
 
 
+def test_a_branch_leaves_out_what_was_only_let_in_and_the_run_keeps_it(voidseal, project):
+    commit(project, {"tracked.pem": "1\n"})
+    write(project, {"build/old": "1\n", ".env": "1\n"})
+    names = [".env", "build/new", "build/old"]
+    run, _ = work(voidseal, project, "echo 2 | tee a tracked.pem " + " ".join(names), "--tier", 0,
+                  "--include=.env", "--include=build", "--include=*.pem")
+    said = apply(voidseal, run, "--branch", "b").err
+    assert [name for name in names if name in said] == names and "without --branch" in said
+    assert git(project, "diff", "--name-only", "main", "b") == "a\ntracked.pem\n"
+    assert voidseal.json("gc", "--older-than", "0s")["kept"] == 1
+    apply(voidseal, run)
+    assert {(project / name).read_text() for name in names} == {"2\n"}
+
+
+def test_commits_that_cannot_be_applied_are_an_error_and_wait(voidseal, project, tmp_path):
+    git(tmp_path, "clone", "-q", "--no-local", project, "copy")
+    run, head = work(voidseal, project, "echo 2 >a; git commit -qam Two; git rev-parse HEAD")
+    git(project, "commit", "--amend", "-qm", "Other")
+    git(project, "reflog", "expire", "--expire=now", "--all")
+    git(project, "gc", "-q", "--prune=now")
+    result = voidseal("apply", run)
+    assert result.returncode == 125 and "Fetch a commit that is missing" in result.err
+    assert (project / "a").read_text() == "2\n"
+    assert voidseal.json("gc", "--older-than", "0s")["kept"] == 1
+    git(project, "fetch", "-q", tmp_path / "copy", "main")
+    apply(voidseal, run)
+    assert git(project, "rev-parse", f"refs/voidseal/{run}/heads/main") == head
+
+
 def test_the_history_of_a_repository_that_the_run_made_is_kept(voidseal, tmp_path):
     run, head = work(voidseal, write(tmp_path / "plain", {"a": "a\n"}), """git init -qb trunk
         git config user.name a; git config user.email a@b; git add a; git commit -qm One

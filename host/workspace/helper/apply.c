@@ -9,6 +9,7 @@
 #include "host/base/interrupt.h"
 #include "host/base/say.h"
 #include "host/store/files.h"
+#include "host/workspace/helper/applied.h"
 #include "host/workspace/helper/id_map.h"
 #include "host/workspace/helper/import.h"
 #include "host/workspace/helper/judge.h"
@@ -20,21 +21,6 @@
 static const char *plural(guint count)
 {
     return count == 1 ? "" : "s";
-}
-
-static char *undo_store(const char *store, guint number)
-{
-    return g_strdup_printf("%s/" VS_WORKSPACE_UNDO "/%u", store, number);
-}
-
-/* They are numbered from 1. One without its list was never acted on. */
-static guint count_undo_stores(const char *store)
-{
-    for (guint count = 0;; count++) {
-        g_autofree char *next = undo_store(store, count + 1);
-        if (!vs_workspace_has(next, VS_WORKSPACE_CHANGES))
-            return count;
-    }
 }
 
 static bool save_undo(const VsApplyPlan *plan, const char *store, GError **error)
@@ -69,7 +55,7 @@ static void print_jobs(const VsApplyPlan *plan)
 
 static bool write_files(const VsPending *pending, const VsApplyPlan *plan, GError **error)
 {
-    g_autofree char *undo = undo_store(pending->store, count_undo_stores(pending->store) + 1);
+    g_autofree char *undo = vs_undo_store(pending->store, vs_count_undo_stores(pending->store) + 1);
     g_autoptr(GError) cause = NULL;
 
     if (plan->jobs->len && !save_undo(plan, undo, &cause)) {
@@ -88,19 +74,16 @@ static bool write_files(const VsPending *pending, const VsApplyPlan *plan, GErro
 }
 
 /* Returns whether none is left to import. */
-static bool import_refs(const VsPending *pending)
+static bool import_refs(const VsPending *pending, GError **error)
 {
     const VsChanges *changes = pending->changes;
 
     if (pending->has_paths || !vs_count_all_refs(changes))
         return !vs_count_all_refs(changes);
 
-    g_autoptr(GError) error = NULL;
     g_autoptr(GHashTable) submodules = vs_id_map_new();
-    g_autoptr(VsScratch) scratch = vs_scratch_new(changes->store, &error);
-    if (!scratch)
-        vs_say("%s", error->message);
-    return scratch && vs_import_all(pending, scratch, submodules, false);
+    g_autoptr(VsScratch) scratch = vs_scratch_new(changes->store, error);
+    return scratch && vs_import_all(pending, scratch, submodules, false, error);
 }
 
 static void print_summary(const VsPending *pending, const VsApplyPlan *plan)
@@ -170,10 +153,16 @@ json_t *vs_apply(const json_t *request, GError **error)
     }
     if (!write_files(pending, &plan, error))
         return NULL;
-    if (import_refs(pending) && !pending->leaves_more)
+
+    g_autoptr(GError) failure = NULL;
+    if (import_refs(pending, &failure) && !pending->leaves_more && !plan.leaves_only_copy &&
+        !plan.partial)
         vs_changes_mark_applied(pending->changes);
     print_summary(pending, &plan);
-    return reply(false);
+    if (!failure)
+        return reply(false);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return NULL;
 }
 
 /* Sets `conflicts`, and adds to `count`. */
@@ -206,8 +195,8 @@ json_t *vs_undo(const json_t *request, GError **error)
     if (!pending || (!pending->is_live && vs_has_work(pending->changes) &&
                      !vs_changes_mark_unapplied(pending->store, error)))
         return NULL;
-    for (guint number = count_undo_stores(pending->store); number && !conflicts; number--) {
-        g_autofree char *store = undo_store(pending->store, number);
+    for (guint number = vs_count_undo_stores(pending->store); number && !conflicts; number--) {
+        g_autofree char *store = vs_undo_store(pending->store, number);
         if (!undo_one(store, pending->run, &conflicts, &count, error))
             return NULL;
     }
@@ -227,8 +216,9 @@ json_t *vs_undo(const json_t *request, GError **error)
 
     bool has_ended = vs_workspace_has(pending->store, VS_WORKSPACE_UNDO_ENDED);
     if (has_ended)
-        vs_say("what was applied before the last sync stays, since the run now counts it as yours\n"
-               "  take that back by hand, or with git");
+        vs_say(
+            "the files applied before the last sync stay, since the run now counts them as yours\n"
+            "  take them back by hand, or with git");
     else if (!count && !refs)
         printf("run %s has nothing to undo\n", pending->run);
     return reply(has_ended && !count);

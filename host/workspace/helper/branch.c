@@ -21,6 +21,7 @@ typedef struct {
     GHashTable *submodules;
     VsId tip;  /* NULL before the first commit */
     VsId fork; /* where the guest's commits left yours, if a sync has brought more of those */
+    bool leaves_files; /* some that apply would write stay out of it */
 } Branch;
 
 static char *in_repository(const Branch *branch, const char *path)
@@ -229,6 +230,35 @@ static GArray *list_last_edits(const Branch *branch, VsId staged)
     return edits;
 }
 
+static bool is_in_commit(const Branch *branch, VsId id, const char *path)
+{
+    g_autofree char *whole = in_repository(branch, path);
+
+    return vs_tree_find(branch->objects, vs_commit_tree(branch->objects, id), whole).mode;
+}
+
+/* To let a file into the sandbox is not to have it committed: the branch may be pushed. */
+static void skip_untracked(Branch *branch)
+{
+    const VsChanges *changes = branch->changes;
+
+    for (guint i = 0; i < changes->files->len; i++) {
+        VsChange *change = changes->files->pdata[i];
+        const char *path = change->path;
+
+        if (change->skipped || !vs_is_included(&changes->rules, path) ||
+            is_in_commit(branch, branch->tip, path))
+            continue;
+        if (vs_repo_ignores(branch->import->repo, path, false) ||
+            (change->before.mode && vs_is_secret_shaped(path) &&
+             !is_in_commit(branch, changes->start, path))) {
+            vs_change_skip(change, VS_SKIP_UNSAFE,
+                           "git does not track it; apply without --branch writes it");
+            branch->leaves_files = true;
+        }
+    }
+}
+
 static void find_fork(Branch *branch)
 {
     VsId start = branch->changes->start;
@@ -272,6 +302,7 @@ static bool build(Branch *branch, GError **error)
         vs_say("one of the branch's commits holds your own uncommitted work, as the run found it");
     for (guint i = 0; i < changes->commits->len; i++)
         replay(branch, changes->commits->pdata[i]);
+    skip_untracked(branch);
 
     g_autoptr(GArray) last = list_last_edits(branch, staged);
     if (branch->fork)
@@ -364,7 +395,9 @@ static bool make_branch(const VsPending *pending, const char *reference, GError 
 
     if (!scratch || !judge_all(changes, &whole, error))
         return false;
-    whole &= vs_import_all(pending, scratch, submodules, true);
+
+    g_autoptr(GError) failure = NULL;
+    whole &= vs_import_all(pending, scratch, submodules, true, &failure);
 
     g_autoptr(VsImport) import =
         vs_import_new(changes, find_top_work(changes), scratch, submodules, error);
@@ -391,8 +424,10 @@ static bool make_branch(const VsPending *pending, const char *reference, GError 
         printf("run %s has no changes for a branch\n", pending->run);
     else if (!create_branch(&branch, reference, error))
         return false;
-    if (whole && !vs_import_left_work(import))
+    if (whole && !branch.leaves_files && !vs_import_left_work(import))
         vs_changes_mark_applied(changes);
+    if (failure)
+        return g_propagate_error(error, g_steal_pointer(&failure)), false;
     return vs_pending_forget_shown(pending, error);
 }
 

@@ -293,10 +293,10 @@ bool vs_import_left_work(const VsImport *import)
 }
 
 bool vs_import_all(const VsPending *pending, const VsScratch *scratch, GHashTable *submodules,
-                   bool only_nested)
+                   bool only_nested, GError **failure)
 {
     const VsChanges *changes = pending->changes;
-    bool whole = true;
+    bool whole = true, has_failed = false;
 
     for (guint i = 0; i < changes->repositories->len; i++) {
         const VsRepoWork *work = changes->repositories->pdata[i];
@@ -311,7 +311,12 @@ bool vs_import_all(const VsPending *pending, const VsScratch *scratch, GHashTabl
         if (error)
             vs_say("the run's commits were not applied, and it keeps them: %s", error->message);
         whole &= import && !error && !vs_import_left_work(import);
+        has_failed |= error != NULL;
     }
+    if (has_failed)
+        return vs_fail(failure, "all but those commits was applied\n"
+                                "  mend the cause, and apply again. Fetch a commit that is missing "
+                                "from a clone that has it");
     return whole;
 }
 

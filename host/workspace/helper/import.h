@@ -34,8 +34,8 @@ bool vs_import_finish(const VsImport *import, const char *run, VsId tip, GError 
 bool vs_import_left_work(const VsImport *import);
 
 /* Imports every repository's refs, or with `only_nested` all but the top one's. What cannot be
- * imported is said. Returns whether nothing is left. */
+ * imported is said, and sets `failure`. Returns whether nothing is left. */
 bool vs_import_all(const VsPending *pending, const VsScratch *scratch, GHashTable *submodules,
-                   bool only_nested);
+                   bool only_nested, GError **failure);
 /* Deletes the refs that imports made, and returns how many there were; or -1. */
 int vs_import_undo(const VsChanges *changes, const char *run, GError **error);

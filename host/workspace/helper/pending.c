@@ -1,17 +1,15 @@
 #include "host/workspace/helper/pending.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "guest/wire/io.h"
 #include "host/base/escape.h"
 #include "host/base/say.h"
 #include "host/stage/secret_shape.h"
 #include "host/store/files.h"
-#include "host/workspace/helper/plan.h"
+#include "host/workspace/helper/applied.h"
 #include "host/workspace/helper/stored_changes.h"
 
 #define UNSEEN_SHOWN 10
@@ -28,26 +26,6 @@ static bool is_mentioned(GHashTable *current, const char *path)
             return true;
     }
     return g_hash_table_contains(current, path) || g_hash_table_contains(current, ".");
-}
-
-bool vs_load_applied(VsChanges *changes, const char *store, GError **error)
-{
-    g_autofree char *applied = g_build_filename(store, VS_WORKSPACE_APPLIED, NULL);
-
-    if (!vs_workspace_has(applied, VS_WORKSPACE_CHANGES))
-        return true;
-    if (!(changes->applied = vs_changes_load(applied, error)))
-        return false;
-    if (vs_workspace_has(applied, VS_APPLIED_OWN))
-        return true;
-
-    /* Another run applied these, and may have been undone since. */
-    vs_autofd int top = vs_workspace_open(changes, O_PATH, NULL);
-    GPtrArray *files = changes->applied->files;
-    for (guint i = top < 0 ? 0 : files->len; i--;)
-        if (vs_is_reverted(changes, top, files->pdata[i]))
-            g_ptr_array_remove_index_fast(files, i);
-    return true;
 }
 
 /* Indexes what was applied, and undoes those of its changes that the run has taken back. */
@@ -226,9 +204,8 @@ VsPending *vs_pending_load(const json_t *request, bool with_earlier, GError **er
     pending->is_live = g_str_equal(basename(store), VS_WORKSPACE_LIVE);
     pending->store = pending->is_live ? g_path_get_dirname(store) : g_strdup(store);
     pending->done = new_set();
-    vs_load_set(pending->store, VS_WORKSPACE_DONE, pending->done);
     if (!(pending->changes = vs_changes_load(store, error)) ||
-        (with_earlier && !vs_load_applied(pending->changes, pending->store, error)))
+        (with_earlier && !vs_load_applied(pending->changes, pending->store, pending->done, error)))
         return NULL;
     if (pending->changes->applied)
         recall(pending->changes);
@@ -331,7 +308,6 @@ static bool note_applied_live(const VsPending *pending, GError **error)
     const VsChanges *changes = pending->changes;
     g_autofree char *next = g_build_filename(changes->store, VS_WORKSPACE_APPLIED, NULL);
     g_autofree char *final = g_build_filename(pending->store, VS_WORKSPACE_APPLIED, NULL);
-    g_autofree char *own = g_build_filename(next, VS_APPLIED_OWN, NULL);
     g_autoptr(VsChanges) applied = vs_changes_derive(changes, next, error);
     g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
 
@@ -347,8 +323,7 @@ static bool note_applied_live(const VsPending *pending, GError **error)
         if (!change->skipped && !g_hash_table_contains(taken, change->path))
             vs_change_add(applied->files, change->path, change->before, change->after);
     }
-    return vs_changes_save(applied, error) && vs_store_bytes(own, "", 0, error) &&
-           vs_remove_tree(final, error) &&
+    return vs_changes_save(applied, error) && vs_remove_tree(final, error) &&
            (rename(next, final) == 0 || vs_fail_errno(error, "cannot create %s", final));
 }
 

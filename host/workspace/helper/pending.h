@@ -13,11 +13,7 @@ typedef struct {
     GHashTable *done; /* the paths that were applied after the run had ended */
 } VsPending;
 
-/* Sets `changes->applied`, if the run with this store has had changes applied. Of those that it
- * inherited, as a clone does, only the ones count that the workspace still has. */
-bool vs_load_applied(VsChanges *changes, const char *store, GError **error);
-
-/* Without `with_earlier`, what was applied while the run was live plays no part. */
+/* Without `with_earlier`, what was applied before plays no part. */
 VsPending *vs_pending_load(const json_t *request, bool with_earlier, GError **error);
 void vs_pending_free(VsPending *pending);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VsPending, vs_pending_free)

@@ -225,6 +225,7 @@ static void plan_change(VsApplyPlan *plan, const VsChange *change)
         job.found = (struct stat){0};
     if (!start_from_earlier(plan, &job)) {
         plan->overruled += !host_holds(plan, &job, &change->after);
+        plan->leaves_only_copy |= vs_is_reverted(plan->changes, plan->top, change);
         return;
     }
     if (!conflict && is_done(plan, &job))

@@ -21,6 +21,7 @@ typedef struct {
     guint conflicts;
     guint overruled; /* changes that were applied before, and that the operator has changed since */
     guint partial;   /* merges that lack what the operator has reverted of an earlier apply */
+    bool leaves_only_copy; /* some change that is passed over has been reverted */
 } VsApplyPlan;
 
 /* Fills in all from `jobs` on, and says what conflicts there are. */

@@ -14,7 +14,7 @@
 #include "host/base/escape.h"
 #include "host/base/order.h"
 #include "host/base/say.h"
-#include "host/workspace/helper/pending.h"
+#include "host/workspace/helper/applied.h"
 #include "host/workspace/helper/plan.h"
 #include "host/workspace/helper/stored_changes.h"
 #include "host/workspace/helper/verbs.h"
@@ -291,7 +291,7 @@ json_t *vs_sync(const json_t *request, GError **error)
     VsSync sync = {.live = live, .next = next, .folder = folder};
     json_t *reply = NULL;
 
-    if (!next || !vs_load_applied(live, store, error))
+    if (!next || !vs_load_applied(live, store, NULL, error))
         return NULL;
     if (open_tree(store, &sync.first, error) && open_tree(next_store, &sync.latest, error))
         reply = plan_all(sync, json_is_true(json_object_get(request, "again")), error);
