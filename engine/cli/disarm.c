@@ -1,6 +1,7 @@
 /* voidseal disarm: takes files that the user received through quarantine. The host copies their
  * bytes into an outbox, and looks at none of them. */
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -80,10 +81,27 @@ static bool check_sources(char **paths, GError **error)
     return true;
 }
 
-/* It borrows a run's folder, so that the next sweep clears up if it is killed. */
-static int disarm(char **paths, const Options *options, const VsDisarmHints *hints, const char *out,
-                  bool as_json, GError **error)
+/* No copy of an original is kept, so not even --force replaces one. */
+static GStrv locate_sources(char **paths, const VsDestination *destination)
 {
+    g_autoptr(GStrvBuilder) found = g_strv_builder_new();
+
+    for (; *paths; paths++) {
+        g_autofree char *real = realpath(*paths, NULL);
+        g_autofree char *inside = vs_destination_locate(destination, real);
+
+        if (inside)
+            g_strv_builder_add(found, inside);
+    }
+    return g_strv_builder_end(found);
+}
+
+/* It borrows a run's folder, so that the next sweep clears up if it is killed. */
+static int disarm(char **paths, const Options *options, const VsDisarmHints *hints,
+                  const VsDestination *destination, bool as_json, GError **error)
+{
+    const char *out = options->out ?: DEFAULT_OUT;
+    g_auto(GStrv) sources = locate_sources(paths, destination);
     g_autofree char *id = vs_run_new_id();
     g_autoptr(json_t) record = json_pack("{ss}", "errand", "disarm");
     g_autoptr(VsRunStore) store = vs_run_create(id, record, error);
@@ -95,10 +113,12 @@ static int disarm(char **paths, const Options *options, const VsDisarmHints *hin
     if (quarantine && pack(paths, quarantine->outbox, error)) {
         quarantine->hints = *hints;
         vs_say("opening %u file%s in a sealed VM", g_strv_length(paths), paths[1] ? "s" : "");
-        vs_quarantine_process(
-            quarantine,
-            &(VsQuarantineOut){.folder = out, .replace = options->force, .progress = VS_EMIT_NOTE},
-            error);
+        vs_quarantine_process(quarantine,
+                              &(VsQuarantineOut){.folder = out,
+                                                 .replace = options->force,
+                                                 .reserved = sources,
+                                                 .progress = VS_EMIT_NOTE},
+                              error);
         status = vs_print_fates(quarantine->manifest, out, as_json);
     }
     if (store)
@@ -151,7 +171,7 @@ int vs_verb_disarm(int argc, char **argv)
               vs_destination_claim(o.out ?: DEFAULT_OUT, o.force || !o.out, false, &error)))
         return vs_cli_fail(error);
 
-    int status = disarm(argv + 1, &o, &hints, o.out ?: DEFAULT_OUT, as_json, &error);
+    int status = disarm(argv + 1, &o, &hints, destination, as_json, &error);
     vs_destination_release(destination, true);
     return error ? vs_cli_fail(error) : status;
 }

@@ -207,7 +207,8 @@ static bool examine_all(VsQuarantine *quarantine, const VsQuarantineOut *out, GE
     if (vs_quarantine_lets_out(quarantine)) {
         if (!(pipeline.landing = landing = vs_landing_new(out->folder, out->replace, error)))
             return false;
-        vs_landing_reserve(landing, out->reserved);
+        for (char *const *path = out->reserved; path && *path; path++)
+            vs_landing_reserve(landing, *path);
         pipeline.mode = terms->screened_as ? VS_MODE_TEXT : VS_MODE_DISARM;
     }
     return vs_pipeline_run(&pipeline, quarantine->manifest, error);

@@ -40,7 +40,7 @@ bool vs_quarantine_has_originals(const VsQuarantine *quarantine);
 typedef struct {
     const char *folder;
     bool replace;
-    const char *reserved; /* a path in it that no result may take; or NULL */
+    char *const *reserved; /* paths in it that no result may take; or NULL */
     VsEmitKind progress;
 } VsQuarantineOut;
 

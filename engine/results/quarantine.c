@@ -122,7 +122,7 @@ bool vs_results_quarantine(VsResults *results, const VsCapture *capture, GError 
     g_autofree char *reserved = vs_destination_locate(results->destination, results->report);
     VsQuarantineOut out = {.folder = results->destination->path,
                            .replace = results->replace,
-                           .reserved = reserved,
+                           .reserved = (char *[]){reserved, NULL},
                            .progress = VS_EMIT_PROGRESS};
 
     if (!quarantine)

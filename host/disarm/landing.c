@@ -62,7 +62,7 @@ static char *fold(const char *path)
 void vs_landing_reserve(VsLanding *landing, const char *path)
 {
     /* A result's name is always text. */
-    if (path && g_utf8_validate(path, -1, NULL))
+    if (g_utf8_validate(path, -1, NULL))
         g_hash_table_insert(landing->numbers, fold(path), NULL);
 }
 

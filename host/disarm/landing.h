@@ -16,7 +16,7 @@ VsLanding *vs_landing_new(const char *folder, bool replace, GError **error);
 void vs_landing_free(VsLanding *landing);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(VsLanding, vs_landing_free)
 
-/* No result gets `path`, which is relative to the folder and may be NULL. */
+/* No result gets `path`, which is relative to the folder. */
 void vs_landing_reserve(VsLanding *landing, const char *path);
 
 const char *vs_landing_folder(const VsLanding *landing);
