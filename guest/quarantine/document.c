@@ -153,6 +153,21 @@ static bool lacks_a_cid_font(const VsRendering *file, const char *path)
     return lacks;
 }
 
+static void note_attachments(const VsRendering *file, const char *path)
+{
+    char line[LONGEST_LINE];
+
+    /* A stream's own dictionary is never compressed. */
+    if (!mentions(file, "/EmbeddedFile") && !mentions(file, "/FileAttachment"))
+        return;
+
+    VsGuestTool lister = vs_tool_open((const char *[]){"pdfdetach", "-list", path, NULL});
+    unsigned long count = fgets(line, sizeof line, lister.output) ? strtoul(line, NULL, 10) : 0;
+    vs_tool_kill(&lister);
+    if (count)
+        vs_detail_add(file->note, "without its %lu attachment%s", count, count == 1 ? "" : "s");
+}
+
 static bool decrypt(const char *password)
 {
     static const char option[] = "--password-file=" VS_TOOL_PASSWORD;
@@ -175,6 +190,8 @@ VsFinding vs_render_pdf(const VsRendering *file)
     }
     if (pages && file->job->kit < VS_KIT_OFFICE && lacks_a_cid_font(file, path))
         return VS_FOUND_NEEDS_OFFICE;
+    if (pages)
+        note_attachments(file, path);
     return send_pages(file, path, pages);
 }
 

@@ -71,6 +71,8 @@ def test_hostile_files_come_out_inert_or_held_and_cost_the_others_nothing(voidse
     assert read_png(files.pop("trailer.txt.png")) == (BARE_CHUNKS, (16, 10), PIXELS)
     assert read_png(files.pop("pack.tgz/alpha.png")) == (BARE_CHUNKS, (12, 10), PIXELS)
     rebuilt = files.pop("armed.pdf")
+    assert {entry["path"]: entry.get("note") for entry in result.report["artifacts"]
+            }["armed.pdf"] == "without its 1 attachment"
     assert files == {"pack.tgz/_/_/up.sh.txt": b"\\x1b[2J", "pack.tgz/t.csv": b"'=A1",
                      "spoiled.zip/good.txt": b"good"}
 
