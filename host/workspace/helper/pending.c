@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "guest/wire/workspace_layout.h"
 #include "host/base/escape.h"
 #include "host/base/say.h"
 #include "host/stage/secret_shape.h"
@@ -13,6 +14,7 @@
 #include "host/workspace/helper/stored_changes.h"
 
 #define UNSEEN_SHOWN 10
+#define IN_GUEST "/" VS_WORKSPACE_FOLDER
 
 /* Or the guest left a folder above it behind. */
 static bool is_mentioned(GHashTable *current, const char *path)
@@ -75,14 +77,18 @@ static char *locate(const VsChanges *changes, const char *typed, const char *fol
     return g_strdup(below + (*below == '/'));
 }
 
-/* A path is typed from the current folder, or pasted from diff. */
+/* A path is typed from the current folder, or pasted from diff or from the guest. */
 static char *resolve_name(const VsPending *pending, const char *typed, GError **error)
 {
     g_autofree char *current = realpath(".", NULL);
-    const char *folders[] = {current, pending->changes->source};
+    const char *source = pending->changes->source;
+    g_autofree char *on_host = vs_path_within(typed, IN_GUEST) && !vs_path_within(typed, source)
+                                   ? g_strconcat(source, typed + strlen(IN_GUEST), NULL)
+                                   : g_strdup(typed);
+    const char *folders[] = {current, source};
 
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
-        g_autofree char *name = locate(pending->changes, typed, folders[i]);
+        g_autofree char *name = locate(pending->changes, on_host, folders[i]);
         if (name && (!*name || matches_some(pending->changes, name, false)))
             return g_steal_pointer(&name);
     }
