@@ -5,11 +5,11 @@
 #include "backends/backend.h"
 #include "backends/registry/registry.h"
 #include "engine/cli/cli.h"
+#include "engine/cli/removal.h"
 #include "engine/results/workspace.h"
 #include "engine/run/report.h"
 #include "engine/run/summary.h"
 #include "engine/standby/pool.h"
-#include "host/base/escape.h"
 #include "host/base/units.h"
 #include "host/image/build_site.h"
 #include "host/oci/oci.h"
@@ -75,13 +75,9 @@ static bool expire(const json_t *run, gint64 before, Tally *tally, GError **erro
     }
     if (!created || MAX(created, find_end(folder)) > before)
         return true;
-    if (!vs_run_erase(store, error))
+    if (!vs_remove_run(store, tally->shows, error))
         return false;
     json_array_append_new(tally->removed, json_string(store->id));
-    if (tally->shows) {
-        g_autofree char *name = vs_escape_name(vs_json_string(run, "name"));
-        printf("removed %s%s%s\n", store->id, *name ? ", named " : "", name);
-    }
     return true;
 }
 

@@ -114,6 +114,7 @@ static bool repack(const VsRunStore *store, const VsQuarantine *quarantine, GErr
                          "run %s has nothing left to take through quarantine\n"
                          "  see voidseal show %s",
                          run->id, run->id);
+    vs_say("the run was cut off, so what it wrote in its last 10 s may be missing");
     return vs_recover_outbox(&(VsRecovery){.run = run, .like = quarantine->terms.like},
                              quarantine->outbox, error);
 }

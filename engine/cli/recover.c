@@ -43,8 +43,10 @@ static bool repack_and_extract(const VsRecovery *recovery, const VsRunStore *sto
 static bool check(const VsRunInfo *run, const char *out, GError **error)
 {
     if (run->quarantined)
-        return vs_refuse(error, "run %s's results need quarantine, so the host must not read them",
-                         run->id);
+        return vs_refuse(error,
+                         "run %s's results need quarantine, so the host must not read them\n"
+                         "  use voidseal quarantine retry %s --out DIR",
+                         run->id, run->id);
     if (!out)
         return vs_refuse(error, "there is nowhere to put the results\n  add --out DIR");
     if (run->outbox)

@@ -1,6 +1,6 @@
 /* voidseal rm: removes runs on purpose, unsaved work included. */
 #include "engine/cli/cli.h"
-#include "host/store/runs.h"
+#include "engine/cli/removal.h"
 #include "host/workspace/last.h"
 
 static bool remove_run(const char *reference, GError **error)
@@ -13,10 +13,7 @@ static bool remove_run(const char *reference, GError **error)
         return vs_refuse(error, "nothing was removed: %s", stray);
 
     g_autoptr(VsRunStore) store = folder ? vs_run_open(folder, error) : NULL;
-    if (!store || !vs_run_erase(store, error))
-        return false;
-    printf("removed %s\n", store->id);
-    return true;
+    return store && vs_remove_run(store, true, error);
 }
 
 int vs_verb_rm(int argc, char **argv)

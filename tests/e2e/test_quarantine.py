@@ -42,6 +42,7 @@ def test_tier_2_lets_out_inert_text_and_holds_the_rest_until_a_release(voidseal,
         "link": (None, "none"), "fifo": (None, "none")}
     assert "held elf.txt: it is a program" in result.err and "quarantine show" in result.err
 
+    assert "voidseal quarantine retry" in voidseal("recover", "last", "--out", "around").err
     for verb in (["recover", "last", "--out", "around"], ["diff", "last"],
                  ["quarantine", "release", "last", "--out", "around"],
                  ["quarantine", "release", "last", sha256(program())[:63], "--out", "around"],
@@ -61,7 +62,7 @@ def test_tier_2_lets_out_inert_text_and_holds_the_rest_until_a_release(voidseal,
     assert landed(tmp_path / "raw") == {"elf.txt.untrusted": program(),
                                         "zz-zeroes.untrusted": zeroes}
     assert "elf.txt (original)" in voidseal("quarantine", "show", "last").out
-    voidseal("rm", "last")
+    assert "with its originals in quarantine" in voidseal("rm", "last").out
     assert {json.loads(line)["sha256"] for line in log.read_text().splitlines()} == {
         sha256(program()), sha256(zeroes)}
     voidseal.assert_clean()
@@ -144,6 +145,14 @@ def test_disarm_writes_through_no_link_and_keeps_nothing(voidseal, tmp_path):
     assert landed(tmp_path / "out") == {"keep": b"mine", "note.txt": b"one", "note-2.txt": b"two"}
     assert (tmp_path / "target").read_text() == "mine" and voidseal.json("ps", "--all") == []
     voidseal.assert_clean()
+
+
+def test_disarm_never_replaces_an_original(voidseal, tmp_path):
+    write_files(tmp_path / "mail", {"a.txt": b"\x1b[2J", "b.txt": b"\x1b[2J"})
+    (tmp_path / "b.txt").symlink_to("mail/b.txt")
+    assert voidseal("disarm", "mail/a.txt", "b.txt", "--out", "mail", "--force").returncode == 0
+    assert landed(tmp_path / "mail") == {"a.txt": b"\x1b[2J", "a-2.txt": b"\\x1b[2J",
+                                         "b.txt": b"\x1b[2J", "b-2.txt": b"\\x1b[2J"}
 
 
 def test_disarm_refuses_options_that_it_could_not_honour(voidseal, tmp_path):

@@ -301,6 +301,21 @@ def test_paths_narrow_diff_and_apply_and_a_revert_stands(voidseal, project):
     assert (project / "dir/c").read_text() == "C\n"
 
 
+def test_rm_and_gc_say_what_work_went(voidseal, project):
+    runs = [pretend(voidseal, project, entries({"a": "A\n"})) for _ in range(2)]
+    assert voidseal("diff", runs[0]).returncode == voidseal("apply", runs[1]).returncode == 0
+    write(voidseal.home / "state/runs" / runs[1], {"out/result": ""})
+    assert voidseal("gc", "--older-than", "0s").out.count(f"{runs[1]}, with its results\n") == 1
+    assert voidseal("rm", runs[0]).out == f"removed {runs[0]}, with its unapplied changes\n"
+
+
+def test_a_path_may_be_the_guests(voidseal, project):
+    run = pretend(voidseal, project, entries({"a": "A\n", "dir/c": "C\n"}))
+    for typed, paths in (("/work/dir/c", ["dir/c"]), ("/work", ["a", "dir/c"])):
+        assert [each["path"] for each in voidseal.json("diff", run, typed)["changes"]] == paths
+    assert voidseal("diff", run, "/work/../a").returncode == 125
+
+
 def test_last_is_the_projects_own_and_the_one_that_was_shown(voidseal, project, tmp_path):
     other = commit(tmp_path / "other", {"a": "a\n"})
     first = pretend(voidseal, project, entries({"a": "A\n"}))
