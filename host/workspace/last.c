@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "host/base/escape.h"
@@ -11,6 +12,7 @@
 
 #define SHOWN "shown"
 #define REFUSED "refused"
+#define UNDONE "undone"
 
 static char *note_path(const char *kind, const char *project)
 {
@@ -58,6 +60,25 @@ void vs_last_note_applied(const char *folder)
         if (g_strcmp0(shown, vs_json_string(run, "id")) == 0)
             unlink(path);
     }
+}
+
+bool vs_last_note_undone(const char *workspace, GError **error)
+{
+    g_autofree char *path = note_path(UNDONE, workspace), *folder = g_path_get_dirname(path);
+
+    return vs_make_folder(folder, error) && vs_store_bytes(path, "", 0, error);
+}
+
+bool vs_last_undone_since(const char *workspace, const char *file)
+{
+    g_autofree char *path = note_path(UNDONE, workspace);
+    struct stat note, then;
+
+    if (stat(path, &note) != 0 || stat(file, &then) != 0)
+        return false;
+    return note.st_mtim.tv_sec != then.st_mtim.tv_sec
+               ? note.st_mtim.tv_sec > then.st_mtim.tv_sec
+               : note.st_mtim.tv_nsec >= then.st_mtim.tv_nsec;
 }
 
 static gint64 last_refusal(const char *project)

@@ -1,5 +1,5 @@
-/* Keeps `apply last` from applying another run than the operator means. What is noted holds for the
- * project of the current folder or, outside any, for the host. */
+/* What was last done in a project, chiefly so that `apply last` applies the run that is meant. What
+ * is noted holds for the project of the current folder or, outside any, for the host. */
 #pragma once
 
 #include "host/base/error.h"
@@ -10,6 +10,12 @@ void vs_last_note_shown(const char *folder);
 void vs_last_note_applied(const char *folder);
 /* `workspace` is as it was typed, or NULL; `started` is on the real-time clock. */
 void vs_last_note_refused(const char *workspace, gint64 started);
+
+/* An undo concerns every run that counts on what was applied, and any of them may outlive the one
+ * that is undone. So its time is noted for the workspace. */
+bool vs_last_note_undone(const char *workspace, GError **error);
+/* Whether there was one since `file` was written. */
+bool vs_last_undone_since(const char *workspace, const char *file);
 
 /* Why `last`, which found the run in `folder`, may not be what is meant, and what to type instead;
  * or NULL. */

@@ -28,6 +28,10 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+def is_kept(voidseal, run):
+    return run not in voidseal.json("gc", "--older-than", "0s")["removed"]
+
+
 def test_a_fork_has_all_its_work_after_the_original_was_undone(voidseal, project):
     run = start_and_apply(voidseal, project)
     whole = contents(project) | dict.fromkeys(["both", "mixed"],
@@ -55,9 +59,11 @@ def test_a_clone_goes_on_from_what_the_workspace_still_has(voidseal, project):
     edit(project / "both", "first", "first, improved")
     git(project, "checkout", "mixed")
 
-    voidseal.shell(LATER, "--from", "applied")
-    succeed(voidseal, "apply", "last")
+    clone = voidseal.shell(LATER, "--from", "applied").report["id"]
+    assert "in 1 file, what you have reverted" in succeed(voidseal, "apply", clone).err
     assert (project / "both").read_text() == EDITED.replace("first", "first, improved") + "later\n"
+    assert is_kept(voidseal, clone)
+    succeed(voidseal, "apply", clone, "mixed")
     assert (project / "mixed").read_text() == EDITED + "later\n"
 
     # The run itself passes over what was reverted, also after a resume.
@@ -89,17 +95,17 @@ def test_what_stays_reverted_or_cannot_be_undone_is_said(voidseal, project):
     succeed(voidseal, "stop", run)
 
 
-def is_kept(voidseal, run):
-    return run not in voidseal.json("gc", "--older-than", "0s")["removed"]
-
-
 @pytest.mark.sanitized
 def test_a_run_with_the_only_copy_of_what_was_reverted_is_kept(voidseal, project):
     run = start_and_apply(voidseal, project, "--tier", "0")
     succeed(voidseal, "stop", run)
+    succeed(voidseal, "apply", run)
     (project / "new").unlink()
-    assert "passed over 1 file" in succeed(voidseal, "apply", run).err and is_kept(voidseal, run)
+    git(project, "checkout", "once")
+    assert "passed over 2 files" in succeed(voidseal, "apply", run).err and is_kept(voidseal, run)
     succeed(voidseal, "apply", run, "new")
+    assert is_kept(voidseal, run)
+    succeed(voidseal, "apply", run, "once")
     edit(project / "both", "first", "first, improved")
     succeed(voidseal, "apply", run)
     assert not is_kept(voidseal, run)
@@ -130,4 +136,27 @@ def test_an_apply_does_not_make_inherited_changes_a_runs_own(voidseal, project):
         assert git(project, "status", "--short") == ""
         succeed(voidseal, "apply", heir)
         assert contents(project) == whole
+    succeed(voidseal, "stop", "--all")
+
+
+@pytest.mark.sanitized
+def test_a_run_is_kept_when_only_its_second_apply_was_reverted(voidseal, project):
+    run = start_and_apply(voidseal, project, "--tier", "0")
+    voidseal.inside(run, "echo 2 >>new")
+    succeed(voidseal, "apply", run)
+    (project / "new").write_text("1\n")
+    succeed(voidseal, "stop", run)
+    assert "passed over 1 file" in succeed(voidseal, "apply", run).err and is_kept(voidseal, run)
+
+
+@pytest.mark.slow
+def test_a_second_fork_does_not_bring_back_what_the_first_moved(voidseal, project):
+    run = start_and_apply(voidseal, project)
+    mover, other = voidseal.json("fork", run, "--count", "2")
+    voidseal.inside(mover, "sed -i '$d; 1i 1' once; mv new renamed")
+    voidseal.inside(other, "echo other >other")
+    succeed(voidseal, "apply", mover)
+    moved = contents(project)
+    succeed(voidseal, "apply", other)
+    assert contents(project) == moved | {"other": (b"other\n", False)}
     succeed(voidseal, "stop", "--all")

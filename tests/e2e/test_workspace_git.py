@@ -136,14 +136,20 @@ def test_an_only_copy_stays_if_it_may_be_in_what_stayed_behind(voidseal, project
 
 
 def test_a_branch_leaves_out_what_was_only_let_in_and_the_run_keeps_it(voidseal, project):
+    write(project, {"build/old": "1\n", "build/tracked": "1\n"})
+    git(project, "add", "-f", "build/tracked")
     commit(project, {"tracked.pem": "1\n"})
-    write(project, {"build/old": "1\n", ".env": "1\n"})
-    names = [".env", "build/new", "build/old"]
-    run, _ = work(voidseal, project, "echo 2 | tee a tracked.pem " + " ".join(names), "--tier", 0,
+    write(project, {".env": "1\n"})
+    names = [".env", "build/new", "build/old", "new.pem"]
+    run, _ = work(voidseal, project, "git rm -q build/tracked; git commit -qm Less; "
+                  "echo 2 | tee a tracked.pem " + " ".join(names), "--tier", 0,
                   "--include=.env", "--include=build", "--include=*.pem")
     said = apply(voidseal, run, "--branch", "b").err
     assert [name for name in names if name in said] == names and "without --branch" in said
-    assert git(project, "diff", "--name-only", "main", "b") == "a\ntracked.pem\n"
+    assert git(project, "diff", "--name-only", "main", "b") == "a\nbuild/tracked\ntracked.pem\n"
+    assert "build/tracked" not in said
+    apply(voidseal, run, "--branch", "c", "--include", "build/new")
+    assert git(project, "diff", "--name-only", "b", "c") == "build/new\n"
     assert voidseal.json("gc", "--older-than", "0s")["kept"] == 1
     apply(voidseal, run)
     assert {(project / name).read_text() for name in names} == {"2\n"}

@@ -8,7 +8,9 @@
 char *vs_undo_store(const char *store, guint number);
 guint vs_count_undo_stores(const char *store);
 
-/* Sets `changes->applied`, if changes were applied while the run was live, and adds to `done`,
- * which may be NULL, the paths that were applied since. A change that this run did not write
- * itself, such as one that a clone inherits, counts only while the workspace has it. */
-bool vs_load_applied(VsChanges *changes, const char *store, GHashTable *done, GError **error);
+/* Sets `changes->applied`, if changes were applied while the run was live. Adds to `done` the paths
+ * that were applied since, and to `reverted` those of either kind that the workspace has gone back
+ * on; both may be NULL. What another run wrote, as a clone's original may have, and an undo has
+ * taken away, counts as never applied. */
+bool vs_load_applied(VsChanges *changes, const char *store, GHashTable *done, GHashTable *reverted,
+                     GError **error);

@@ -17,6 +17,7 @@
 #include "host/workspace/helper/plan.h"
 #include "host/workspace/helper/stored_changes.h"
 #include "host/workspace/helper/verbs.h"
+#include "host/workspace/last.h"
 
 static const char *plural(guint count)
 {
@@ -140,7 +141,10 @@ json_t *vs_apply(const json_t *request, GError **error)
     if (!vs_pending_was_shown(pending))
         return reply(true);
 
-    g_auto(VsApplyPlan) plan = {.changes = pending->changes, .top = top, .done = pending->done};
+    g_auto(VsApplyPlan) plan = {.changes = pending->changes,
+                                .top = top,
+                                .done = pending->done,
+                                .reverted = pending->reverted};
     vs_apply_plan_make(&plan);
     if (plan.conflicts) {
         vs_say("nothing was applied, because of %u conflict%s\n"
@@ -151,12 +155,13 @@ json_t *vs_apply(const json_t *request, GError **error)
                    : "");
         return reply(true);
     }
-    if (!write_files(pending, &plan, error))
+    if ((plan.leaves_only_copy && !pending->is_live &&
+         !vs_changes_mark_unapplied(pending->store, error)) ||
+        !write_files(pending, &plan, error))
         return NULL;
 
     g_autoptr(GError) failure = NULL;
-    if (import_refs(pending, &failure) && !pending->leaves_more && !plan.leaves_only_copy &&
-        !plan.partial)
+    if (import_refs(pending, &failure) && !pending->leaves_more && !plan.leaves_only_copy)
         vs_changes_mark_applied(pending->changes);
     print_summary(pending, &plan);
     if (!failure)
@@ -178,7 +183,7 @@ static bool undo_one(const char *store, const char *run, guint *conflicts, guint
     vs_apply_plan_make(&plan);
     if ((*conflicts = plan.conflicts))
         return true;
-    if (!vs_apply_plan_carry_out(&plan, run, error))
+    if (!vs_last_note_undone(changes->source, error) || !vs_apply_plan_carry_out(&plan, run, error))
         return false;
     print_jobs(&plan);
     *count += plan.jobs->len;

@@ -19,7 +19,8 @@ typedef struct {
     VsObjects *objects;
     const char *run, *identity;
     GHashTable *submodules;
-    VsId tip;  /* NULL before the first commit */
+    char *const *taken; /* as in VsPending */
+    VsId tip;           /* NULL before the first commit */
     VsId fork; /* where the guest's commits left yours, if a sync has brought more of those */
     bool leaves_files; /* some that apply would write stay out of it */
 } Branch;
@@ -174,9 +175,6 @@ static bool stays_as_committed(const Branch *branch, GHashTable *changed, const 
         return true;
     if (is_not_checked_out(branch, changed, path))
         return true;
-    if (!edit->before.mode && vs_is_included(rules, path) &&
-        vs_repo_ignores(branch->import->repo, path, false))
-        return true;
     for (char *slash; (slash = strrchr(above, '/'));) {
         *slash = '\0';
         const VsChange *change = g_hash_table_lookup(changed, above);
@@ -247,15 +245,13 @@ static void skip_untracked(Branch *branch)
         const char *path = change->path;
 
         if (change->skipped || !vs_is_included(&changes->rules, path) ||
-            is_in_commit(branch, branch->tip, path))
+            vs_is_included(&(VsHoldBack){changes->source, branch->taken}, path) ||
+            !(vs_is_secret_shaped(path) || vs_repo_ignores(branch->import->repo, path, false)) ||
+            is_in_commit(branch, branch->tip, path) || is_in_commit(branch, changes->start, path))
             continue;
-        if (vs_repo_ignores(branch->import->repo, path, false) ||
-            (change->before.mode && vs_is_secret_shaped(path) &&
-             !is_in_commit(branch, changes->start, path))) {
-            vs_change_skip(change, VS_SKIP_UNSAFE,
-                           "git does not track it; apply without --branch writes it");
-            branch->leaves_files = true;
-        }
+        vs_change_skip(change, VS_SKIP_UNSAFE,
+                       "git does not track it; apply without --branch writes it");
+        branch->leaves_files = true;
     }
 }
 
@@ -398,6 +394,8 @@ static bool make_branch(const VsPending *pending, const char *reference, GError 
 
     g_autoptr(GError) failure = NULL;
     whole &= vs_import_all(pending, scratch, submodules, true, &failure);
+    if (failure)
+        return g_propagate_error(error, g_steal_pointer(&failure)), false;
 
     g_autoptr(VsImport) import =
         vs_import_new(changes, find_top_work(changes), scratch, submodules, error);
@@ -410,7 +408,8 @@ static bool make_branch(const VsPending *pending, const char *reference, GError 
                      .objects = import->objects,
                      .run = pending->run,
                      .identity = identity,
-                     .submodules = submodules};
+                     .submodules = submodules,
+                     .taken = pending->taken};
     bool has_changes = vs_has_work(changes) || import->work->head;
     if (has_changes && !build(&branch, error))
         return false;
@@ -426,8 +425,6 @@ static bool make_branch(const VsPending *pending, const char *reference, GError 
         return false;
     if (whole && !branch.leaves_files && !vs_import_left_work(import))
         vs_changes_mark_applied(changes);
-    if (failure)
-        return g_propagate_error(error, g_steal_pointer(&failure)), false;
     return vs_pending_forget_shown(pending, error);
 }
 

@@ -314,7 +314,7 @@ bool vs_import_all(const VsPending *pending, const VsScratch *scratch, GHashTabl
         has_failed |= error != NULL;
     }
     if (has_failed)
-        return vs_fail(failure, "all but those commits was applied\n"
+        return vs_fail(failure, "not all of the run's commits are in\n"
                                 "  mend the cause, and apply again. Fetch a commit that is missing "
                                 "from a clone that has it");
     return whole;

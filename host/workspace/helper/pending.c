@@ -165,7 +165,8 @@ static bool select_paths(VsPending *pending, char *const *typed, GError **error)
         if (g_hash_table_contains(selected, change)) {
             files->pdata[i] = files->pdata[kept];
             files->pdata[kept++] = change;
-        } else if (!change->skipped && !g_hash_table_contains(pending->done, change->path)) {
+        } else if (!change->skipped && (!g_hash_table_contains(pending->done, change->path) ||
+                                        g_hash_table_contains(pending->reverted, change->path))) {
             pending->leaves_more = true;
         }
     }
@@ -173,15 +174,18 @@ static bool select_paths(VsPending *pending, char *const *typed, GError **error)
     return true;
 }
 
-static void add_includes(VsChanges *changes, char *const *globs)
+static void add_includes(VsPending *pending, char *const *globs)
 {
-    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    VsChanges *changes = pending->changes;
+    g_autoptr(GStrvBuilder) taken = g_strv_builder_new(), all = g_strv_builder_new();
 
-    g_strv_builder_addv(all, (const char **)changes->include);
     for (; *globs; globs++) {
         g_autofree char *include = g_strconcat(changes->source, VS_INCLUDE_GLOB_MARK, *globs, NULL);
-        g_strv_builder_add(all, include);
+        g_strv_builder_add(taken, include);
     }
+    pending->taken = g_strv_builder_end(taken);
+    g_strv_builder_addv(all, (const char **)changes->include);
+    g_strv_builder_addv(all, (const char **)pending->taken);
     g_strfreev(changes->include);
     changes->rules.include = changes->include = g_strv_builder_end(all);
 }
@@ -210,12 +214,14 @@ VsPending *vs_pending_load(const json_t *request, bool with_earlier, GError **er
     pending->is_live = g_str_equal(basename(store), VS_WORKSPACE_LIVE);
     pending->store = pending->is_live ? g_path_get_dirname(store) : g_strdup(store);
     pending->done = new_set();
+    pending->reverted = new_set();
     if (!(pending->changes = vs_changes_load(store, error)) ||
-        (with_earlier && !vs_load_applied(pending->changes, pending->store, pending->done, error)))
+        (with_earlier && !vs_load_applied(pending->changes, pending->store, pending->done,
+                                          pending->reverted, error)))
         return NULL;
     if (pending->changes->applied)
         recall(pending->changes);
-    add_includes(pending->changes, include);
+    add_includes(pending, include);
     return select_paths(pending, paths, error) ? g_steal_pointer(&pending) : NULL;
 }
 
@@ -223,6 +229,8 @@ void vs_pending_free(VsPending *pending)
 {
     g_clear_pointer(&pending->changes, vs_changes_free);
     g_hash_table_unref(pending->done);
+    g_hash_table_unref(pending->reverted);
+    g_strfreev(pending->taken);
     g_free(pending->store);
     g_free(pending);
 }

@@ -11,6 +11,9 @@ typedef struct {
     bool is_live, has_paths;
     bool leaves_more; /* some change was neither asked for nor applied before */
     GHashTable *done; /* the paths that were applied after the run had ended */
+    GHashTable
+        *reverted; /* those that were applied at any time, and that the operator went back on */
+    GStrv taken;   /* what --include names now, as the rules have it */
 } VsPending;
 
 /* Without `with_earlier`, what was applied before plays no part. */

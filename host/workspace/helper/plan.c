@@ -223,18 +223,19 @@ static void plan_change(VsApplyPlan *plan, const VsChange *change)
     if (!change->before.mode && job.found.st_nlink == 1 &&
         g_hash_table_contains(plan->doomed, inode))
         job.found = (struct stat){0};
+
+    bool stays_reverted =
+        plan->reverted && !change->is_named && g_hash_table_contains(plan->reverted, change->path);
     if (!start_from_earlier(plan, &job)) {
+        plan->leaves_only_copy |= stays_reverted;
         plan->overruled += !host_holds(plan, &job, &change->after);
-        plan->leaves_only_copy |= vs_is_reverted(plan->changes, plan->top, change);
         return;
     }
     if (!conflict && is_done(plan, &job))
         return;
     conflict = conflict ?: find_conflict(plan, &job);
-
-    const VsChange *earlier = g_hash_table_lookup(plan->changes->earlier, change->path);
-    plan->partial += job.is_merged && earlier && !change->is_named &&
-                     vs_is_reverted(plan->changes, plan->top, earlier);
+    plan->partial += job.is_merged && stays_reverted;
+    plan->leaves_only_copy |= job.is_merged && stays_reverted;
     if (job.is_merged && is_done(plan, &job))
         return;
     if (conflict && ++plan->conflicts <= CONFLICTS_SHOWN) {

@@ -15,13 +15,14 @@ typedef struct {
 typedef struct {
     const VsChanges *changes;
     int top;
-    GHashTable *done;   /* paths that are not written again unless they are named; may be NULL */
-    GArray *jobs;       /* of VsJob, deletions first */
-    GHashTable *doomed; /* the paths that they delete, and the inodes as "DEVICE:NUMBER" */
+    GHashTable *done;     /* paths that are not written again unless they are named; may be NULL */
+    GHashTable *reverted; /* as in VsPending; may be NULL */
+    GArray *jobs;         /* of VsJob, deletions first */
+    GHashTable *doomed;   /* the paths that they delete, and the inodes as "DEVICE:NUMBER" */
     guint conflicts;
     guint overruled; /* changes that were applied before, and that the operator has changed since */
     guint partial;   /* merges that lack what the operator has reverted of an earlier apply */
-    bool leaves_only_copy; /* some change that is passed over has been reverted */
+    bool leaves_only_copy; /* of something that was reverted */
 } VsApplyPlan;
 
 /* Fills in all from `jobs` on, and says what conflicts there are. */

@@ -291,7 +291,7 @@ json_t *vs_sync(const json_t *request, GError **error)
     VsSync sync = {.live = live, .next = next, .folder = folder};
     json_t *reply = NULL;
 
-    if (!next || !vs_load_applied(live, store, NULL, error))
+    if (!next || !vs_load_applied(live, store, NULL, NULL, error))
         return NULL;
     if (open_tree(store, &sync.first, error) && open_tree(next_store, &sync.latest, error))
         reply = plan_all(sync, json_is_true(json_object_get(request, "again")), error);
