@@ -246,6 +246,8 @@ def test_a_large_workspace_is_staged_as_it_is_now(voidseal, tmp_path):
     check()
     assert cache.stat().st_ino == inode
 
+    # A file that changed in the last second is not cached.
+    time.sleep(1.1)
     for damaged in (kept.replace(b"file 7", b"evil 7"), kept[:len(kept) // 2 + 3],
                     kept[:16] + b"\xff" * 4096):
         cache.write_bytes(damaged)

@@ -307,7 +307,9 @@ def test_streams_and_their_memory_are_bounded(start, net, connect):
 
 
 def first_block(client):
-    return client.h2.encoder.encode(client.fields(("content-type", "application/grpc")))
+    """Without "te" the origin resets the stream, and frames for a closed one are only dropped."""
+    return client.h2.encoder.encode(
+        client.fields(("content-type", "application/grpc"), ("te", "trailers")))
 
 
 FLOODS = {
