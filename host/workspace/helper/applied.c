@@ -51,7 +51,7 @@ static bool judge_writes(const Account *account, const char *store, GError **err
             return false;
         for (guint i = 0; i < undo->files->len; i++) {
             const VsChange *back = undo->files->pdata[i];
-            if (g_hash_table_add(account->written, g_strdup(back->path)) &&
+            if (g_hash_table_add(account->written, g_strdup(back->path)) && account->reverted &&
                 is_reverted(account, &(VsChange){back->path, back->after, back->before}))
                 note_reverted(account, back->path);
         }
